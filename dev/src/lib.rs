@@ -1,0 +1,1 @@
+//! The test harness, stand-in programs and benchmark for Troupe.

@@ -1,0 +1,1 @@
+//! Troupe's wire types, framing, settings and client connection.

@@ -1,0 +1,1 @@
+//! Troupe's server: the actor tree.

@@ -1,0 +1,1 @@
+//! Troupe's terminal model: screen, history, replies, key encoding and snapshots.

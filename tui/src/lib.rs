@@ -1,0 +1,1 @@
+//! Troupe's terminal client.
