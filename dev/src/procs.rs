@@ -1,0 +1,54 @@
+//! Other processes, as seen in Linux's `/proc`. Elsewhere none is found.
+
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use rustix::process::{Pid, Signal, kill_process};
+
+/// Sends a signal to a process that the test started. One that is already gone is left so.
+pub fn signal(pid: u32, signal: Signal) {
+    let pid = Pid::from_raw(pid as i32).expect("a process id");
+    let _ = kill_process(pid, signal);
+}
+
+/// Whether the process exists and is not a zombie.
+pub fn is_alive(pid: u32) -> bool {
+    stat(pid).first().is_some_and(|state| state != "Z" && state != "X")
+}
+
+/// The process's memory, with shared pages divided among their users.
+pub fn pss_kb(pid: u32) -> u64 {
+    field(&read(pid, "smaps_rollup"), "Pss:")
+}
+
+/// The live processes whose environment names `root`, or whose working folder is under it.
+pub(crate) fn belonging_to(root: &Path) -> Vec<u32> {
+    let belongs = |pid: &u32| {
+        let environment = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
+        memchr::memmem::find(&environment, root.as_os_str().as_bytes()).is_some()
+            || fs::read_link(format!("/proc/{pid}/cwd")).is_ok_and(|cwd| cwd.starts_with(root))
+    };
+    numbered("/proc").into_iter().filter(belongs).collect()
+}
+
+fn numbered(dir: &str) -> Vec<u32> {
+    let entries = fs::read_dir(dir).into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+}
+
+/// The fields of `stat` that follow the name, which may itself hold spaces.
+fn stat(pid: u32) -> Vec<String> {
+    let stat = read(pid, "stat");
+    let fields = stat.rsplit_once(')').map_or("", |(_, fields)| fields);
+    fields.split_whitespace().map(String::from).collect()
+}
+
+fn read(pid: u32, file: &str) -> String {
+    fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap_or_default()
+}
+
+fn field(text: &str, name: &str) -> u64 {
+    let value = text.lines().find_map(|line| line.strip_prefix(name));
+    value.and_then(|value| value.split_whitespace().next()?.parse().ok()).unwrap_or(0)
+}

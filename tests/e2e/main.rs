@@ -1,0 +1,1 @@
+//! The real binary with real outside programs, a module per topic. Run with `scripts/e2e`.
