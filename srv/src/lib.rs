@@ -1,1 +1,4 @@
 //! Troupe's server: the actor tree.
+
+mod journal;
+mod procs;

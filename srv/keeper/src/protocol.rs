@@ -1,0 +1,101 @@
+//! The messages between keeper and server.
+//!
+//! A keeper outlives upgrades, so it serves servers newer than itself. Variants may be appended
+//! (an older keeper answers [`Reply::Failed`]); any other change needs a new [`VERSION`], and a
+//! server of that version then cannot start under a running keeper.
+
+use std::ffi::OsString;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Exit, Spawn, SpawnError};
+
+pub const VERSION: u32 = 1;
+
+/// Each request gets one reply, and the next is sent only after it.
+#[derive(Serialize, Deserialize)]
+pub enum Request {
+    Hello,
+    /// The first request to a replacement keeper, with the lock and the server's binary.
+    Adopt {
+        server: u32,
+        exe: OsString,
+        program_fd_limit: Option<u64>,
+    },
+    /// Comes with the server's binary.
+    Ready,
+    /// Comes with the log, and with the PTY if a replacement keeper is to take over a program.
+    Hold(SlotRecord),
+    Spawn {
+        slot: u64,
+        spawn: SpawnRecord,
+    },
+    /// Asks for the first slot numbered `from` or higher.
+    Slot {
+        from: u64,
+    },
+    Release {
+        slot: u64,
+    },
+    Remove {
+        slot: u64,
+    },
+    RestartAs {
+        exe: OsString,
+    },
+    Shutdown,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Reply {
+    /// Comes with the lock.
+    Hello(Hello),
+    Done,
+    Failed(String),
+    /// Comes with the PTY.
+    Spawned(Result<ProgramRecord, SpawnError>),
+    /// Comes with the log, then the PTY if there is a program.
+    Slot(Option<SlotRecord>),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Hello {
+    pub version: u32,
+    pub keeper: u32,
+    pub exe: OsString,
+    pub fell_back: Option<String>,
+    /// The soft limit on open files before the keeper raised it; `None` is unlimited.
+    pub program_fd_limit: Option<u64>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct SlotRecord {
+    pub slot: u64,
+    pub note: Vec<u8>,
+    pub program: Option<ProgramRecord>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct ProgramRecord {
+    pub run: u64,
+    pub pid: u32,
+    pub exit: Option<Exit>,
+    pub suspended: bool,
+}
+
+/// [`Spawn`] with a `cwd` that serde accepts when it is not UTF-8.
+#[derive(Serialize, Deserialize)]
+pub struct SpawnRecord {
+    pub run: u64,
+    pub argv: Vec<OsString>,
+    pub cwd: OsString,
+    pub env: Vec<(OsString, OsString)>,
+    pub cols: u16,
+    pub rows: u16,
+}
+
+impl From<Spawn> for SpawnRecord {
+    fn from(Spawn { run, argv, cwd, env, cols, rows }: Spawn) -> Self {
+        SpawnRecord { run, argv, cwd: cwd.into(), env, cols, rows }
+    }
+}

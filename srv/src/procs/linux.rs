@@ -1,0 +1,80 @@
+//! Processes on Linux, through `/proc` and pidfds.
+#![allow(unsafe_code)]
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::os::fd::OwnedFd;
+use std::path::PathBuf;
+
+use rustix::process::{Pid, PidfdFlags, Signal};
+
+use super::Process;
+
+/// `None` if there is no such process, or it is a zombie.
+pub fn process(pid: u32) -> Option<Process> {
+    let mut buffer = [0; 1024];
+    let len = File::open(format!("/proc/{pid}/stat")).ok()?.read(&mut buffer).ok()?;
+    let stat = String::from_utf8_lossy(&buffer[..len]);
+    // The name may itself hold spaces and brackets.
+    let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
+    let fields: Vec<&str> = rest.split(' ').take(20).collect();
+    let [state, parent, group, session, .., threads, _, started] =
+        <[&str; 20]>::try_from(fields).ok()?;
+    // A process whose first thread has ended shows as a zombie while its other threads run.
+    if state == "X" || state == "Z" && threads == "1" {
+        return None;
+    }
+    Some(Process {
+        pid,
+        parent: parent.parse().ok()?,
+        group: group.parse().ok()?,
+        session: session.parse().ok()?,
+        started: started.parse().ok()?,
+        name: name.into(),
+    })
+}
+
+pub fn cwd(pid: u32) -> Option<PathBuf> {
+    fs::read_link(format!("/proc/{pid}/cwd")).ok()
+}
+
+pub fn exe(pid: u32) -> Option<PathBuf> {
+    fs::read_link(format!("/proc/{pid}/exe")).ok()
+}
+
+/// Hands freed heap back to the system, which glibc otherwise keeps.
+pub fn trim_heap() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: `malloc_trim` has no preconditions and takes the allocator's own locks.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
+pub(super) fn argv(pid: u32) -> Option<Vec<u8>> {
+    fs::read(format!("/proc/{pid}/cmdline")).ok()
+}
+
+pub(super) fn environ(pid: u32) -> Option<Vec<u8>> {
+    fs::read(format!("/proc/{pid}/environ")).ok()
+}
+
+pub(super) fn pids() -> Vec<u32> {
+    fs::read_dir("/proc")
+        .into_iter()
+        .flatten()
+        .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
+        .collect()
+}
+
+/// A descriptor that names one process for good, and becomes readable when it ends.
+pub(super) fn pin(pid: Pid) -> Option<OwnedFd> {
+    rustix::process::pidfd_open(pid, PidfdFlags::empty()).ok()
+}
+
+pub(super) fn signal(pid: Pid, pinned: Option<&OwnedFd>, signal: Signal) -> rustix::io::Result<()> {
+    match pinned {
+        Some(pidfd) => rustix::process::pidfd_send_signal(pidfd, signal),
+        None => rustix::process::kill_process(pid, signal),
+    }
+}

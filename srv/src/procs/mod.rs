@@ -1,0 +1,57 @@
+//! Other processes: what they are, and ending a whole tree of them. The server's platform module.
+
+#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "macos.rs")]
+mod platform;
+mod stop;
+
+use std::os::fd::BorrowedFd;
+
+pub use platform::{cwd, exe, process, trim_heap};
+pub use stop::stop_tree;
+
+/// A live process. `pid` and `started` together name it even after the pid is reused.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Process {
+    pub pid: u32,
+    pub parent: u32,
+    pub group: u32,
+    pub session: u32,
+    /// In a unit of the platform's own: good only for comparing.
+    pub started: u64,
+    pub name: String,
+}
+
+pub fn argv(pid: u32) -> Option<Vec<String>> {
+    platform::argv(pid).map(|bytes| strings(&bytes)).filter(|argv| !argv.is_empty())
+}
+
+/// The environment that the process was started with.
+pub fn environ(pid: u32) -> Option<Vec<(String, String)>> {
+    let entries = strings(&platform::environ(pid)?);
+    Some(
+        entries
+            .iter()
+            .filter_map(|entry| entry.split_once('='))
+            .map(|(k, v)| (k.into(), v.into()))
+            .collect(),
+    )
+}
+
+/// The process itself, then its parent, and so on.
+pub fn ancestors(pid: u32) -> impl Iterator<Item = Process> {
+    // A parent younger than its child is a stranger that got the pid.
+    std::iter::successors(process(pid), |child| {
+        process(child.parent)
+            .filter(|parent| parent.pid != child.pid && parent.started <= child.started)
+    })
+}
+
+/// The process group in the foreground of a PTY, which is the pid of its leader.
+pub fn foreground(pty: BorrowedFd) -> Option<u32> {
+    rustix::termios::tcgetpgrp(pty).ok().map(|group| group.as_raw_pid().unsigned_abs())
+}
+
+fn strings(nul_terminated: &[u8]) -> Vec<String> {
+    String::from_utf8_lossy(nul_terminated).split_terminator('\0').map(String::from).collect()
+}
