@@ -1,0 +1,131 @@
+//! `config.toml`. The server and each client read the parts that concern them.
+
+use std::io;
+use std::path::Path;
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use crate::error::Doing;
+use crate::units::Seconds;
+use crate::{ErrorKind, Result, text};
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// The program for new blocks, in place of `$SHELL`.
+    pub shell: Option<String>,
+    /// Lines of history for each block.
+    pub history: usize,
+    pub runtime: RuntimeKind,
+    pub limits: Limits,
+    pub restart: RestartLimits,
+}
+
+impl Default for Config {
+    fn default() -> Config {
+        Config {
+            shell: None,
+            history: 10_000,
+            runtime: RuntimeKind::Pty,
+            limits: Limits::default(),
+            restart: RestartLimits::default(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RuntimeKind {
+    Pty,
+    /// Spawns nothing: for dry runs.
+    Memory,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    pub blocks: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Limits {
+        Limits { blocks: 10_000 }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct RestartLimits {
+    /// This many crashes within `crash_window` are a crash loop.
+    pub crashes: usize,
+    pub crash_window: Seconds,
+    /// Restarts in a row that may fail to get up.
+    pub attempts: u32,
+    /// The wait before the first attempt. It doubles for each later one.
+    pub backoff: Seconds,
+    /// How long a program has between TERM and KILL.
+    pub stop_grace: Seconds,
+}
+
+impl Default for RestartLimits {
+    fn default() -> RestartLimits {
+        RestartLimits {
+            crashes: 3,
+            crash_window: Seconds::new(60),
+            attempts: 5,
+            backoff: Seconds::new(1),
+            stop_grace: Seconds::new(2),
+        }
+    }
+}
+
+impl Config {
+    pub fn load(file: &Path) -> Result<Config> {
+        parse_toml(file, &Config::read(file)?)
+    }
+
+    /// The file's text. A missing file is an empty one.
+    pub fn read(file: &Path) -> Result<String> {
+        match std::fs::read_to_string(file) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(String::new()),
+            read => read.doing(format_args!("read {}", file.display())),
+        }
+    }
+}
+
+/// Parses the text of `file`. A mistake is reported with its file and line.
+pub fn parse_toml<T: DeserializeOwned>(file: &Path, source: &str) -> Result<T> {
+    toml::from_str(source).map_err(|error| {
+        let before = error.span().and_then(|span| source.get(..span.start)).unwrap_or_default();
+        let line = 1 + before.matches('\n').count();
+        ErrorKind::InvalidParams.with(format_args!(
+            "{}:{line}: {}",
+            file.display(),
+            text::one_line(error.message())
+        ))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(source: &str) -> Result<Config> {
+        parse_toml(Path::new("config.toml"), source)
+    }
+
+    #[test]
+    fn a_file_saved_on_windows_reads_like_a_clean_one() {
+        let clean = parse("shell = \"/bin/殻\"\nhistory = 5\n").unwrap();
+        assert_eq!(clean.history, 5);
+        assert_eq!(parse("\u{feff}\r\nshell = \"/bin/殻\"\r\n\r\nhistory = 5").unwrap(), clean);
+    }
+
+    #[test]
+    fn a_mistake_names_its_line_and_what_would_do() {
+        let message = parse("history = 5\n\n[restart]\nbakoff = 1\n").unwrap_err().message;
+        assert!(message.starts_with("config.toml:4: unknown field `bakoff`"), "{message}");
+        assert!(message.contains("`backoff`"), "{message}");
+    }
+}

@@ -1,0 +1,130 @@
+//! The table of methods. The server's dispatch and the JSON Schema are both made from it.
+
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value, json};
+
+/// Implemented by the type of each method's params.
+pub trait Method: Serialize + DeserializeOwned + JsonSchema + Send + 'static {
+    const NAME: &'static str;
+    const MANNER: Manner;
+    type Reply: Serialize + DeserializeOwned + JsonSchema + Send;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Manner {
+    /// Answered before the connection's next request is read. Safe to send again after a lost
+    /// connection, by its nature or by the request's key.
+    Plain,
+    /// As `Plain`, but it may take long: later requests go on meanwhile, and a hang-up cancels it.
+    Waits,
+    /// As `Plain`, but never sent again.
+    Once,
+}
+
+/// Calls `$with!` on the rows of the table: name, manner, params and reply.
+#[macro_export]
+macro_rules! method_table {
+    ($with:ident) => {
+        $with! {
+            "block.new" Plain $crate::block::New => $crate::BlockInfo;
+            "block.list" Plain $crate::block::List => Vec<$crate::BlockInfo>;
+            "block.show" Plain $crate::block::Show => $crate::BlockInfo;
+            "block.start" Plain $crate::block::Start => $crate::BlockInfo;
+            "block.stop" Plain $crate::block::Stop => $crate::BlockInfo;
+            "block.restart" Plain $crate::block::Restart => $crate::BlockInfo;
+            "block.remove" Plain $crate::block::Remove => ();
+            "block.rename" Plain $crate::block::Rename => $crate::BlockInfo;
+            "block.resize" Plain $crate::block::Resize => $crate::BlockInfo;
+            "block.clear" Plain $crate::block::Clear => ();
+            "block.send" Plain $crate::block::SendText => ();
+            "block.keys" Plain $crate::block::Keys => ();
+            "block.read" Plain $crate::block::Read => $crate::block::Output;
+            "block.search" Plain $crate::block::Search => $crate::block::Found;
+            "block.run" Waits $crate::block::Run => $crate::block::Ran;
+            "block.wait" Waits $crate::block::Wait => Vec<$crate::block::Waited>;
+            "block.push_log" Once $crate::block::PushLog => ();
+
+            "events.subscribe" Plain $crate::event::Subscribe => $crate::event::Subscribed;
+
+            "server.status" Plain $crate::server::Status => $crate::server::ServerInfo;
+            "server.tree" Plain $crate::server::Tree => $crate::server::ActorNode;
+            "server.crash" Once $crate::server::Crash => ();
+            "server.restart" Once $crate::server::Restart => ();
+            "server.stop" Once $crate::server::Stop => ();
+        }
+    };
+}
+
+macro_rules! declare {
+    ($($name:literal $manner:ident $params:ty => $reply:ty;)*) => {
+        $(impl Method for $params {
+            const NAME: &'static str = $name;
+            const MANNER: Manner = Manner::$manner;
+            type Reply = $reply;
+        })*
+
+        /// A JSON Schema of every method's params and result, of events and of errors.
+        pub fn schema() -> Value {
+            let mut types = SchemaSettings::draft2020_12().into_generator();
+            let mut methods = Map::new();
+            $(methods.insert($name.into(), json!({
+                "params": types.subschema_for::<$params>(),
+                "result": types.subschema_for::<$reply>(),
+            }));)*
+            json!({
+                "$schema": types.settings().meta_schema,
+                "title": "Troupe socket API",
+                "protocol": crate::PROTOCOL,
+                "methods": methods,
+                "event": types.subschema_for::<crate::event::Event>(),
+                "error": types.subschema_for::<crate::error::Wire>(),
+                "$defs": types.take_definitions(true),
+            })
+        }
+    };
+}
+
+method_table!(declare);
+
+/// Declares the params of methods. A misspelt member is an error, not a default.
+#[macro_export]
+macro_rules! params {
+    ($($item:item)*) => {
+        $(#[derive(Clone, Debug, ::serde::Serialize, ::serde::Deserialize, ::schemars::JsonSchema)]
+        #[serde(deny_unknown_fields, rename_all = "snake_case")]
+        $item)*
+    };
+}
+
+/// Declares what methods answer with. Unknown members are ignored, so that servers can add some.
+#[macro_export]
+macro_rules! replies {
+    ($($item:item)*) => {
+        $(#[derive(Clone, Debug, PartialEq, ::serde::Serialize, ::serde::Deserialize, ::schemars::JsonSchema)]
+        #[serde(rename_all = "snake_case")]
+        $item)*
+    };
+}
+
+/// Gives enums of plain words the same spelling in text as they have in JSON.
+#[macro_export]
+macro_rules! words {
+    ($($name:ty),*) => {$(
+        impl ::std::fmt::Display for $name {
+            fn fmt(&self, f: &mut ::std::fmt::Formatter<'_>) -> ::std::fmt::Result {
+                ::serde::Serialize::serialize(self, f)
+            }
+        }
+
+        impl ::std::str::FromStr for $name {
+            type Err = ::serde::de::value::Error;
+
+            fn from_str(word: &str) -> ::std::result::Result<Self, Self::Err> {
+                ::serde::Deserialize::deserialize(::serde::de::value::StrDeserializer::new(word))
+            }
+        }
+    )*};
+}
