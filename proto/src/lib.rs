@@ -5,12 +5,14 @@ pub mod client;
 pub mod config;
 pub mod error;
 pub mod event;
+pub mod layout;
 pub mod method;
 pub mod paths;
 pub mod rpc;
 pub mod server;
 pub mod text;
 pub mod units;
+pub mod view;
 
 pub use block::{BlockId, BlockInfo};
 pub use error::{Error, ErrorKind, Result};

@@ -1,11 +1,16 @@
 //! `config.toml`. The server and each client read the parts that concern them.
 
+mod actions;
+mod ui;
+
 use std::io;
 use std::path::Path;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+pub use self::actions::{ACTIONS, Action, ActionInfo};
+pub use self::ui::{Chord, ColorDepth, CopyKeys, Keys, Theme, ThemeColor, Ui};
 use crate::error::Doing;
 use crate::units::Seconds;
 use crate::{ErrorKind, Result, text};
@@ -20,6 +25,9 @@ pub struct Config {
     pub runtime: RuntimeKind,
     pub limits: Limits,
     pub restart: RestartLimits,
+    pub keys: Keys,
+    pub theme: Theme,
+    pub ui: Ui,
 }
 
 impl Default for Config {
@@ -30,6 +38,9 @@ impl Default for Config {
             runtime: RuntimeKind::Pty,
             limits: Limits::default(),
             restart: RestartLimits::default(),
+            keys: Keys::default(),
+            theme: Theme::default(),
+            ui: Ui::default(),
         }
     }
 }
