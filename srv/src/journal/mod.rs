@@ -7,3 +7,6 @@ mod shared;
 
 pub use checkpoint::{Checkpoint, CheckpointStore, Loaded, WriteOptions};
 pub use log::{Entry, InputState, Log, Mark, Position};
+
+#[cfg(test)]
+mod tests;

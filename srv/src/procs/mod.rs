@@ -5,7 +5,11 @@
 mod platform;
 mod stop;
 
-use std::os::fd::BorrowedFd;
+use std::io;
+use std::os::fd::{BorrowedFd, OwnedFd};
+
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
 
 pub use platform::{cwd, exe, process, trim_heap};
 pub use stop::stop_tree;
@@ -52,6 +56,16 @@ pub fn foreground(pty: BorrowedFd) -> Option<u32> {
     rustix::termios::tcgetpgrp(pty).ok().map(|group| group.as_raw_pid().unsigned_abs())
 }
 
+/// Hands a descriptor to the runtime, to be woken when it is ready.
+#[allow(unsafe_code)]
+pub fn register(fd: OwnedFd, interest: Interest) -> io::Result<AsyncFd<OwnedFd>> {
+    // SAFETY: an `OwnedFd` stays open and keeps its number for as long as the `AsyncFd` owns it.
+    Ok(unsafe { AsyncFd::register_with_interest(fd, interest) }?)
+}
+
 fn strings(nul_terminated: &[u8]) -> Vec<String> {
     String::from_utf8_lossy(nul_terminated).split_terminator('\0').map(String::from).collect()
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,16 +1,15 @@
 //! Ends a program together with everything that it started.
 
 use std::collections::{HashMap, HashSet};
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal};
 use tokio::io::Interest;
-use tokio::io::unix::AsyncFd;
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::{Process, platform, process};
+use super::{Process, platform, process, register};
 
 /// How long a killed process may take to go, as one in an uninterruptible wait does.
 const KILL_WAIT: Duration = Duration::from_secs(2);
@@ -63,7 +62,7 @@ pub async fn stop_tree(leader: Option<u32>, marker: &str, grace: Duration) -> Ve
                 return survivors;
             }
         }
-        for member in &members {
+        for member in members {
             let _ = timeout_at(deadline, member.ended()).await;
         }
         table = scanner.scan(variable).await;
@@ -94,11 +93,8 @@ impl Member {
         platform::signal(self.target, self.pinned.as_ref(), signal) != Err(rustix::io::Errno::PERM)
     }
 
-    async fn ended(&self) {
-        let watch = self
-            .pinned
-            .as_ref()
-            .and_then(|fd| AsyncFd::with_interest(fd.as_fd(), Interest::READABLE).ok());
+    async fn ended(mut self) {
+        let watch = self.pinned.take().and_then(|fd| register(fd, Interest::READABLE).ok());
         if let Some(watch) = watch
             && watch.readable().await.is_ok()
         {
