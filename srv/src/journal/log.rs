@@ -238,15 +238,6 @@ impl Log {
         word.set(state as u64);
     }
 
-    /// Replays that were begun and not finished.
-    pub fn replay_attempts(&self) -> u32 {
-        self.shared.header().replay_attempts.get() as u32
-    }
-
-    pub fn set_replay_attempts(&mut self, attempts: u32) {
-        self.shared.header().replay_attempts.set(attempts.into());
-    }
-
     fn input(&self, key: u64) -> Option<&[Word; 2]> {
         self.shared
             .header()

@@ -41,7 +41,6 @@ pub struct Header {
     pub answered: Word,
     pub mark_head: Word,
     pub mark_tail: Word,
-    pub replay_attempts: Word,
     pub next_input: Word,
     /// Each is an offset and a packed mark.
     pub marks: [[Word; 2]; MARKS],
