@@ -40,6 +40,8 @@ mod pty;
 mod rpc;
 mod sandbox;
 mod screen;
+pub mod soak;
+mod survival;
 mod wait;
 
 pub use alacritty_terminal::term::TermMode;

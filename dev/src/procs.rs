@@ -22,6 +22,20 @@ pub fn pss_kb(pid: u32) -> u64 {
     field(&read(pid, "smaps_rollup"), "Pss:")
 }
 
+/// The memory that the process has filled itself: heap, stacks and shared logs.
+pub(crate) fn data_kb(pid: u32) -> u64 {
+    let status = read(pid, "status");
+    field(&status, "RssAnon:") + field(&status, "RssShmem:")
+}
+
+pub(crate) fn open_fds(pid: u32) -> usize {
+    numbered(&format!("/proc/{pid}/fd")).len()
+}
+
+pub(crate) fn has_argument(pid: u32, argument: &str) -> bool {
+    read(pid, "cmdline").split('\0').any(|word| word == argument)
+}
+
 /// The live processes whose environment names `root`, or whose working folder is under it.
 pub(crate) fn belonging_to(root: &Path) -> Vec<u32> {
     let belongs = |pid: &u32| {
