@@ -1,0 +1,116 @@
+//! A frozen copy of history and screen, for reading away from the terminal.
+
+use std::{
+    ops::{ControlFlow, Range},
+    sync::Arc,
+};
+
+use regex::Regex;
+use troupe_vt::Line;
+
+use super::{chunk::Chunk, segment::Segment};
+use crate::line::line_to_ansi;
+
+/// Logical lines, oldest first: soft wraps are joined, and a huge line comes in pieces that have
+/// [`Line::wrapped`] set. Ranges are cut to the lines that exist.
+#[derive(Clone)]
+pub struct Text {
+    sealed: Arc<[Segment]>,
+    tail: Arc<Chunk>,
+    /// Stored lines that are past the history limit.
+    skip: usize,
+    len: usize,
+    screen_start: usize,
+}
+
+impl Text {
+    pub(super) fn new(
+        sealed: Arc<[Segment]>,
+        tail: Chunk,
+        skip: usize,
+        screen_start: usize,
+    ) -> Text {
+        let len = sealed.iter().map(Segment::lines).sum::<usize>() + tail.lines() - skip;
+        Text { sealed, tail: Arc::new(tail), skip, len, screen_start }
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The index of the line that holds the top row of the screen.
+    pub fn screen_start(&self) -> usize {
+        self.screen_start
+    }
+
+    pub fn lines(&self, range: Range<usize>) -> Vec<Line> {
+        let mut lines = Vec::new();
+        self.each_line(range, |chunk, index| lines.push(chunk.line(index)));
+        lines
+    }
+
+    /// Appends each logical line without trailing spaces, and a newline.
+    pub fn write_plain(&self, range: Range<usize>, out: &mut String) {
+        self.each_line(range, |chunk, index| {
+            out.push_str(plain(chunk, index));
+            if !chunk.continues(index) {
+                out.push('\n');
+            }
+        });
+    }
+
+    /// Appends each logical line with its styles and links, and a newline.
+    pub fn write_ansi(&self, range: Range<usize>, out: &mut String) {
+        self.each_line(range, |chunk, index| {
+            line_to_ansi(&chunk.line(index), out);
+            if !chunk.continues(index) {
+                out.push('\n');
+            }
+        });
+    }
+
+    /// Calls `found` with the index and text of each line that matches, oldest first.
+    pub fn search(&self, regex: &Regex, mut found: impl FnMut(usize, &str) -> ControlFlow<()>) {
+        let mut number = 0;
+        let _ = self.visit(0..self.len, |chunk, index| {
+            let text = plain(chunk, index);
+            number += 1;
+            if regex.is_match(text) { found(number - 1, text) } else { ControlFlow::Continue(()) }
+        });
+    }
+
+    pub(super) fn each_line(&self, range: Range<usize>, mut each: impl FnMut(&Chunk, usize)) {
+        let _ = self.visit(range, |chunk, index| {
+            each(chunk, index);
+            ControlFlow::Continue(())
+        });
+    }
+
+    /// Opens only the segments that `range` touches.
+    fn visit(
+        &self,
+        range: Range<usize>,
+        mut each: impl FnMut(&Chunk, usize) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
+        let [mut start, mut end] = [range.start, range.end].map(|at| at.min(self.len) + self.skip);
+        for segment in self.sealed.iter() {
+            let lines = segment.lines();
+            if start < end.min(lines) {
+                let chunk = segment.open();
+                (start..end.min(lines)).try_for_each(|index| each(&chunk, index))?;
+            }
+            (start, end) = (start.saturating_sub(lines), end.saturating_sub(lines));
+        }
+        (start..end).try_for_each(|index| each(&self.tail, index))
+    }
+}
+
+#[inline]
+fn plain(chunk: &Chunk, index: usize) -> &str {
+    let text = str::from_utf8(chunk.raw(index).0).unwrap_or_default();
+    if chunk.continues(index) { text } else { text.trim_end_matches(' ') }
+}

@@ -1,0 +1,71 @@
+//! A command's output as plain text, with no screen to wrap or scroll it.
+
+use troupe_vt::Size;
+
+/// Strips escape sequences and turns CRLF into LF. Tabs and trailing spaces stay. Within a line,
+/// returning, backing up and erasing overwrite as they would on a terminal.
+pub fn plain_text(raw: &[u8]) -> String {
+    let mut page = Page { text: String::with_capacity(raw.len()), line: Vec::new(), col: 0 };
+    vte::Parser::new().advance(&mut page, raw);
+    page.text.extend(page.line);
+    page.text
+}
+
+struct Page {
+    text: String,
+    line: Vec<char>,
+    col: usize,
+}
+
+impl Page {
+    /// A move stops where the widest screen or the text does, so that it cannot inflate the result.
+    fn move_to(&mut self, col: usize) {
+        self.col = col.min(self.line.len().max(Size::MAX.cols.into()));
+    }
+
+    fn put(&mut self, c: char) {
+        match self.line.get_mut(self.col) {
+            Some(old) => *old = c,
+            None => {
+                self.line.resize(self.col, ' ');
+                self.line.push(c);
+            }
+        }
+        self.col += 1;
+    }
+}
+
+impl vte::Perform for Page {
+    fn print(&mut self, c: char) {
+        if c != '\x7f' {
+            self.put(c);
+        }
+    }
+
+    fn execute(&mut self, byte: u8) {
+        match byte {
+            b'\n' => {
+                self.text.extend(self.line.drain(..));
+                self.text.push('\n');
+                self.col = 0;
+            }
+            b'\r' => self.col = 0,
+            b'\t' => self.put('\t'),
+            0x08 => self.col = self.col.saturating_sub(1),
+            _ => {}
+        }
+    }
+
+    fn csi_dispatch(&mut self, params: &vte::Params, marks: &[u8], _: bool, action: char) {
+        let first = params.iter().flatten().next().map_or(0, |&first| usize::from(first));
+        match (marks, action, first) {
+            ([], 'K' | 'J', 0) => self.line.truncate(self.col),
+            ([], 'K', 1) if self.col + 1 < self.line.len() => self.line[..=self.col].fill(' '),
+            ([], 'K', 1 | 2) => self.line.clear(),
+            ([], 'C', _) => self.move_to(self.col + first.max(1)),
+            ([], 'D', _) => self.move_to(self.col.saturating_sub(first.max(1))),
+            ([], 'G', _) => self.move_to(first.max(1) - 1),
+            _ => {}
+        }
+    }
+}
