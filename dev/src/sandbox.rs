@@ -68,7 +68,7 @@ impl Sandbox {
     }
 
     pub fn socket(&self) -> PathBuf {
-        self.troupe_home().join("troupe.sock")
+        self.troupe_home().join("run/troupe.sock")
     }
 
     /// Sets a variable for every later command.
