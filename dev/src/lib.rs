@@ -9,6 +9,7 @@
 //! | [`Sandbox`] | a user's account: a private server, home and environment, all gone on drop |
 //! | [`Host`] | the terminal that a client runs in |
 //! | [`App`] | a raw-mode program in a block, which writes and reads as the test says |
+//! | [`agent::Agents`] | a sandbox with an agent CLI, real or fake, and a mock model |
 //! | [`Rpc`] | a script on the socket |
 //!
 //! ```ignore
@@ -31,6 +32,7 @@
 //! Tests that need outside programs go in `tests/e2e/main.rs`, find them with [`tool`], and run
 //! with `scripts/e2e NAME`.
 
+pub mod agent;
 pub mod app;
 mod host;
 mod process;

@@ -1,6 +1,6 @@
 //! `troupe-dev`: the stand-in programs that tests run in blocks.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Parser;
 
@@ -8,12 +8,18 @@ use clap::Parser;
 enum Command {
     /// A raw-mode program that writes and reads as told over a socket.
     App { socket: PathBuf },
+    /// Opens the TUI on a throwaway server, with stand-in agents at work.
+    Demo,
     /// Kills the server at random moments under load, and checks that nothing is lost.
     Soak(troupe_dev::soak::Soak),
 }
 
 fn main() -> anyhow::Result<()> {
+    if std::env::args().next().is_some_and(|name| Path::new(&name).ends_with("claude")) {
+        return troupe_dev::agent::fake::run();
+    }
     match Command::parse() {
+        Command::Demo => troupe_dev::agent::demo::run(),
         Command::App { socket } => troupe_dev::app::puppet::run(&socket),
         Command::Soak(soak) => {
             println!("{} kills: {:#?}", soak.kills, soak.run());
