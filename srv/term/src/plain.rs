@@ -6,7 +6,8 @@ use troupe_vt::Size;
 /// returning, backing up and erasing overwrite as they would on a terminal.
 pub fn plain_text(raw: &[u8]) -> String {
     let mut page = Page { text: String::with_capacity(raw.len()), line: Vec::new(), col: 0 };
-    vte::Parser::new().advance(&mut page, raw);
+    // `vte` searches all that remains at each invalid byte, which binary output would make quadratic.
+    vte::Parser::new().advance(&mut page, String::from_utf8_lossy(raw).as_bytes());
     page.text.extend(page.line);
     page.text
 }

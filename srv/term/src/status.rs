@@ -34,6 +34,8 @@ pub struct StatusRecord {
     pub app: Option<String>,
     pub msg: Option<String>,
     pub title: Option<String>,
+    /// Rises with each report that the terminal accepts, so a repeated state is seen as new.
+    pub seq: u64,
 }
 
 /// Percentages are at most 100.
@@ -68,7 +70,7 @@ pub fn decode_text(base64: &str) -> Option<String> {
 
 /// Applies a report to `records`, which are in order of their last change, and says whether they
 /// changed. `None` if the report is malformed.
-pub fn apply_report(records: &mut Vec<StatusRecord>, report: &str) -> Option<bool> {
+pub fn apply_report(records: &mut Vec<StatusRecord>, report: &str, seq: u64) -> Option<bool> {
     if report.len() > MAX_REPORT {
         return None;
     }
@@ -98,10 +100,7 @@ pub fn apply_report(records: &mut Vec<StatusRecord>, report: &str) -> Option<boo
         _ => None,
     };
     let (msg, title) = (text("msg")?, text("title")?);
-    let record = StatusRecord { id, state, kind, app: name("app"), msg, title };
-    if records.contains(&record) {
-        return Some(false);
-    }
+    let record = StatusRecord { id, state, kind, app: name("app"), msg, title, seq };
     records.retain(|old| old.id != record.id);
     if records.len() >= MAX_RECORDS {
         records.remove(records.iter().position(|old| old.id.is_some())?);

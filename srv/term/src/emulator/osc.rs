@@ -22,6 +22,7 @@ pub struct Reported {
     titles: Vec<String>,
     pub cwd: Option<String>,
     pub status: Vec<StatusRecord>,
+    status_seq: u64,
     pub progress: Option<Progress>,
     draft: Draft,
 }
@@ -63,9 +64,7 @@ impl Emulator {
                 }
             }
             7501 if rest.starts_with('?') => self.out.reply(format_args!("\x1b]7501;?\x1b\\")),
-            7501 if status::apply_report(&mut self.reported.status, rest) == Some(true) => {
-                self.out.emit(Event::Status);
-            }
+            7501 => self.report_status(rest),
             _ => {}
         }
     }
@@ -117,6 +116,14 @@ impl Emulator {
     fn set_progress(&mut self, progress: Option<Progress>) {
         if std::mem::replace(&mut self.reported.progress, progress) != progress {
             self.out.emit(Event::Progress);
+        }
+    }
+
+    fn report_status(&mut self, report: &str) {
+        let seq = self.reported.status_seq.saturating_add(1);
+        if status::apply_report(&mut self.reported.status, report, seq) == Some(true) {
+            self.reported.status_seq = seq;
+            self.out.emit(Event::Status);
         }
     }
 
