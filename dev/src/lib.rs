@@ -34,6 +34,8 @@
 
 pub mod agent;
 pub mod app;
+#[cfg(target_os = "linux")]
+pub mod bench;
 mod host;
 mod process;
 mod procs;

@@ -1,4 +1,4 @@
-//! `troupe-dev`: the stand-in programs that tests run in blocks.
+//! `troupe-dev`: the benchmark, the soak, and the stand-in programs that tests run in blocks.
 
 use std::path::{Path, PathBuf};
 
@@ -10,6 +10,12 @@ enum Command {
     App { socket: PathBuf },
     /// Opens the TUI on a throwaway server, with stand-in agents at work.
     Demo,
+    /// Measures Troupe beside other multiplexers, and prints a Markdown table.
+    #[cfg(target_os = "linux")]
+    Bench(troupe_dev::bench::Options),
+    /// The program that the benchmark runs in blocks.
+    #[cfg(target_os = "linux")]
+    Load { socket: PathBuf, index: u64 },
     /// Kills the server at random moments under load, and checks that nothing is lost.
     Soak(troupe_dev::soak::Soak),
 }
@@ -21,6 +27,10 @@ fn main() -> anyhow::Result<()> {
     match Command::parse() {
         Command::Demo => troupe_dev::agent::demo::run(),
         Command::App { socket } => troupe_dev::app::puppet::run(&socket),
+        #[cfg(target_os = "linux")]
+        Command::Bench(options) => troupe_dev::bench::run(&options),
+        #[cfg(target_os = "linux")]
+        Command::Load { socket, index } => troupe_dev::bench::load::run(&socket, index),
         Command::Soak(soak) => {
             println!("{} kills: {:#?}", soak.kills, soak.run());
             Ok(())

@@ -46,7 +46,7 @@ pub(crate) fn belonging_to(root: &Path) -> Vec<u32> {
     numbered("/proc").into_iter().filter(belongs).collect()
 }
 
-fn numbered(dir: &str) -> Vec<u32> {
+pub(crate) fn numbered(dir: &str) -> Vec<u32> {
     let entries = fs::read_dir(dir).into_iter().flatten().flatten();
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
 }
@@ -58,11 +58,11 @@ fn stat(pid: u32) -> Vec<String> {
     fields.split_whitespace().map(String::from).collect()
 }
 
-fn read(pid: u32, file: &str) -> String {
+pub(crate) fn read(pid: u32, file: &str) -> String {
     fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap_or_default()
 }
 
-fn field(text: &str, name: &str) -> u64 {
+pub(crate) fn field(text: &str, name: &str) -> u64 {
     let value = text.lines().find_map(|line| line.strip_prefix(name));
     value.and_then(|value| value.split_whitespace().next()?.parse().ok()).unwrap_or(0)
 }

@@ -1,7 +1,7 @@
 //! A raw-mode program for a block: the test says what it writes, and sees what it reads.
 
 pub mod puppet;
-mod wire;
+pub(crate) mod wire;
 
 use std::net::Shutdown;
 use std::os::unix::net::{UnixListener, UnixStream};
