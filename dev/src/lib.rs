@@ -54,7 +54,7 @@ pub use alacritty_terminal::vte::ansi::{Color, CursorShape, NamedColor, Rgb};
 pub use app::App;
 pub use host::{Host, HostOptions};
 pub use process::{Output, Running};
-pub use procs::{is_alive, pss_kb, signal};
+pub use procs::{is_alive, private_kb, pss_kb, signal, wake_ups};
 pub use programs::{dev_bin, tool, troupe_bin};
 pub use rpc::Rpc;
 pub use rustix::process::Signal;

@@ -22,6 +22,19 @@ pub fn pss_kb(pid: u32) -> u64 {
     field(&read(pid, "smaps_rollup"), "Pss:")
 }
 
+/// The process's heap and stacks. Unlike [`pss_kb`], it does not change as other processes of the
+/// same binary come and go.
+pub fn private_kb(pid: u32) -> u64 {
+    field(&read(pid, "smaps_rollup"), "Anonymous:")
+}
+
+/// How often its live threads have gone to sleep, which is how often they were woken.
+pub fn wake_ups(pid: u32) -> u64 {
+    let threads = numbered(&format!("/proc/{pid}/task"));
+    let status = threads.iter().map(|thread| read(pid, &format!("task/{thread}/status")));
+    status.map(|status| field(&status, "voluntary_ctxt_switches:")).sum()
+}
+
 /// The memory that the process has filled itself: heap, stacks and shared logs.
 pub(crate) fn data_kb(pid: u32) -> u64 {
     let status = read(pid, "status");
@@ -46,7 +59,7 @@ pub(crate) fn belonging_to(root: &Path) -> Vec<u32> {
     numbered("/proc").into_iter().filter(belongs).collect()
 }
 
-pub(crate) fn numbered(dir: &str) -> Vec<u32> {
+fn numbered(dir: &str) -> Vec<u32> {
     let entries = fs::read_dir(dir).into_iter().flatten().flatten();
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
 }
@@ -58,11 +71,11 @@ fn stat(pid: u32) -> Vec<String> {
     fields.split_whitespace().map(String::from).collect()
 }
 
-pub(crate) fn read(pid: u32, file: &str) -> String {
+fn read(pid: u32, file: &str) -> String {
     fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap_or_default()
 }
 
-pub(crate) fn field(text: &str, name: &str) -> u64 {
+fn field(text: &str, name: &str) -> u64 {
     let value = text.lines().find_map(|line| line.strip_prefix(name));
     value.and_then(|value| value.split_whitespace().next()?.parse().ok()).unwrap_or(0)
 }

@@ -10,7 +10,7 @@ use super::load::{Order, echo_of};
 use super::subject::{Place, Subject};
 use super::{millis, usage};
 use crate::app::wire;
-use crate::{Sandbox, dev_bin, eventually, pss_kb};
+use crate::{Sandbox, dev_bin, eventually, pss_kb, wake_ups};
 
 /// Painted by the first block, to show that the client is up.
 pub const READY: char = 'Ω';
@@ -128,7 +128,7 @@ impl Session {
     }
 
     pub fn wake_ups(&self) -> u64 {
-        self.processes().into_iter().map(usage::wake_ups).sum()
+        self.processes().into_iter().map(wake_ups).sum()
     }
 
     pub fn pss_mb(&self) -> f64 {
