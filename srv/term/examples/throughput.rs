@@ -121,7 +121,8 @@ fn main() -> Result<(), regex::Error> {
     }
     if wanted("history") {
         let bytes = flood(log);
-        let terminal = fed(&bytes, HISTORY);
+        let mut terminal = fed(&bytes, HISTORY);
+        terminal.compact();
         let (snapshot, text) = (terminal.snapshot(), terminal.text());
         let sealed: usize = snapshot.segments.iter().map(|segment| segment.bytes.len()).sum();
         println!("10,000 lines: {sealed} bytes sealed, {} in the head", snapshot.head.len());

@@ -37,6 +37,10 @@ impl Grid {
         self.iter().rposition(|row| row.trimmed_len() > 0).map_or(0, |last| last + 1)
     }
 
+    pub fn shrink(&mut self) {
+        self.rows.iter_mut().for_each(Row::shrink);
+    }
+
     pub fn touch_all(&mut self) {
         self.rows.iter_mut().for_each(Row::touch);
     }

@@ -1,6 +1,7 @@
 //! Troupe's terminal model: screen, history, replies, key encoding and snapshots. It does no I/O
 //! and reads no clock, so the same bytes and calls always give the same state.
 
+mod cell;
 mod emulator;
 mod events;
 mod grid;
@@ -94,6 +95,14 @@ impl Terminal {
     pub fn clear_history(&mut self) {
         self.emulator.history.clear();
         self.emulator.archive.clear();
+    }
+
+    /// Gives back memory and changes nothing that can be seen. It takes a few milliseconds at most
+    /// and replaces segments, so the time for it is when output has paused, before a snapshot.
+    pub fn compact(&mut self) {
+        self.emulator.history.compact();
+        self.emulator.archive.lines.compact();
+        self.emulator.screen.grid.shrink();
     }
 
     /// Undoes all that the last program set, keeps its text, and moves to a fresh line below it.

@@ -10,16 +10,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use troupe_vt::Line;
 
-use crate::{line, links::Links, pen::Pen};
-
-// A cell is a `u32`: a character, or a place in `Row::clusters`, under these flags.
-pub const WIDE: u32 = 1 << 31;
-/// The right half of a wide cell.
-pub const TAIL: u32 = 1 << 30;
-const CLUSTER: u32 = 1 << 29;
-const PAYLOAD: u32 = CLUSTER - 1;
-const CLUSTER_LEN_BITS: u32 = 7;
-const BLANK: u32 = b' ' as u32;
+use crate::{cell::Cell, line, links::Links, pen::Pen, unicode::decode};
 
 /// In bytes; the longest emoji has 35.
 pub const MAX_CLUSTER: usize = 64;
@@ -32,7 +23,7 @@ struct Span {
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Row {
-    cells: Vec<u32>,
+    cells: Vec<Cell>,
     /// They cover `cells` exactly, and none is empty.
     spans: Vec<Span>,
     clusters: String,
@@ -92,6 +83,12 @@ impl Row {
         self.spans.iter().map(|span| span.pen.link)
     }
 
+    pub fn shrink(&mut self) {
+        self.cells.shrink_to_fit();
+        self.spans.shrink_to_fit();
+        self.clusters.shrink_to_fit();
+    }
+
     /// Makes this a new row of `cols` erased cells.
     #[inline]
     pub fn reset(&mut self, cols: usize, eraser: Pen) {
@@ -107,29 +104,26 @@ impl Row {
 
     #[inline]
     pub fn write_ascii(&mut self, col: usize, text: &[u8], pen: Pen) {
-        self.write(col, text.iter().map(|&byte| u32::from(byte)), pen);
+        self.write(col, text.iter().map(|&byte| Cell::ascii(byte)), pen);
     }
 
     #[inline]
-    pub fn write_cells(&mut self, col: usize, cells: &[u32], pen: Pen) {
+    pub fn write_cells(&mut self, col: usize, cells: &[Cell], pen: Pen) {
         self.unicode = true;
         self.write(col, cells.iter().copied(), pen);
     }
 
     pub fn write_glyph(&mut self, col: usize, text: &str, width: usize, pen: Pen) {
-        let cell = match text.parse::<char>() {
-            Ok(c) => c as u32,
-            Err(_) => self.store_cluster(text),
+        let cell = match decode(text.as_bytes()) {
+            Some(first) if first.len == text.len() => Cell::character(first.utf8, width),
+            _ => self.store_cluster(text, width),
         };
-        match width {
-            1 if cell < 0x80 => self.write_ascii(col, &[cell as u8], pen),
-            1 => self.write_cells(col, &[cell], pen),
-            _ => self.write_cells(col, &[cell | WIDE, TAIL], pen),
-        }
+        self.unicode |= !cell.is_ascii();
+        self.write(col, [cell, Cell::TAIL][..width].iter().copied(), pen);
     }
 
     #[inline(always)]
-    fn write(&mut self, col: usize, cells: impl ExactSizeIterator<Item = u32>, pen: Pen) {
+    fn write(&mut self, col: usize, cells: impl ExactSizeIterator<Item = Cell>, pen: Pen) {
         let end = col + cells.len();
         self.touch();
         if col == self.cells.len() {
@@ -156,7 +150,7 @@ impl Row {
         if range.end >= self.cells.len() {
             self.cut_spans(range.start);
             self.extend_spans(range.end, pen);
-            self.cells.resize(range.end, BLANK);
+            self.cells.resize(range.end, Cell::BLANK);
         } else {
             self.split_wide(range.end);
             self.paint(range, pen);
@@ -206,15 +200,15 @@ impl Row {
 
     /// Blanks both halves of a wide cell that lies across the left edge of `col`.
     fn split_wide(&mut self, col: usize) {
-        if col > 0 && self.cells.get(col) == Some(&TAIL) {
-            self.cells[col - 1..=col].fill(BLANK);
+        if col > 0 && self.cells.get(col) == Some(&Cell::TAIL) {
+            self.cells[col - 1..=col].fill(Cell::BLANK);
         }
     }
 
     /// Stores blanks up to `len`.
     pub fn pad(&mut self, len: usize) {
         if len > self.cells.len() {
-            self.cells.resize(len, BLANK);
+            self.cells.resize(len, Cell::BLANK);
             self.extend_spans(len, Pen::default());
         }
     }
@@ -234,7 +228,7 @@ impl Row {
         } else if range.end >= self.cells.len() && eraser.is_default() {
             self.truncate(range.start);
         } else {
-            self.write(range.start, repeat_n(BLANK, range.len()), eraser);
+            self.write(range.start, repeat_n(Cell::BLANK, range.len()), eraser);
         }
     }
 
@@ -260,7 +254,7 @@ impl Row {
             return self.erase(range, eraser);
         }
         self.split_wide(range.start);
-        self.cells.splice(range.start..range.start, repeat_n(BLANK, range.len()));
+        self.cells.splice(range.start..range.start, repeat_n(Cell::BLANK, range.len()));
         let first = self.span_at(range.start);
         self.spans[first..].iter_mut().for_each(|span| span.end += range.len() as u32);
         self.paint(range, eraser);
@@ -283,41 +277,43 @@ impl Row {
 
     /// The cell that covers `col`.
     pub fn glyph<'a>(&'a self, col: usize, buffer: &'a mut [u8; 4]) -> Option<Glyph<'a>> {
-        let col = if *self.cells.get(col)? == TAIL { col - 1 } else { col };
+        let col = if *self.cells.get(col)? == Cell::TAIL { col - 1 } else { col };
         let cell = self.cells[col];
-        let text = match cell & CLUSTER {
-            0 => character(cell).encode_utf8(buffer),
-            _ => self.cluster(cell),
+        let text = match self.cluster(cell) {
+            Some(cluster) => cluster,
+            None => cell.to_char()?.encode_utf8(buffer),
         };
-        Some(Glyph { col, text, width: width(cell) })
+        Some(Glyph { col, text, width: cell.width() })
     }
 
     /// The last character of the cell that covers `col`.
     #[inline]
     pub fn last_char(&self, col: usize) -> Option<char> {
-        let cell = *self.cells.get(col)?;
-        let cell = if cell == TAIL { self.cells[col - 1] } else { cell };
-        if cell & CLUSTER == 0 { Some(character(cell)) } else { self.cluster(cell).chars().last() }
+        match *self.cells.get(col)? {
+            cell if cell.is_ascii() => Some(cell.byte().into()),
+            _ => self.glyph(col, &mut [0; 4])?.text.chars().next_back(),
+        }
     }
 
     pub fn pen(&self, col: usize) -> Pen {
         self.spans.get(self.span_at(col)).map_or_else(Pen::default, |span| span.pen)
     }
 
-    fn cluster(&self, cell: u32) -> &str {
-        self.clusters.get(cluster_range(cell)).unwrap_or_default()
+    fn cluster(&self, cell: Cell) -> Option<&str> {
+        cell.cluster_place().map(|place| self.clusters.get(place).unwrap_or_default())
     }
 
-    fn store_cluster(&mut self, text: &str) -> u32 {
+    fn store_cluster(&mut self, text: &str, width: usize) -> Cell {
         // Overwritten clusters stay behind until they could outweigh the live ones.
         if self.clusters.len() > 2 * MAX_CLUSTER * (self.cells.len() + 1) {
             let old = std::mem::take(&mut self.clusters);
-            for cell in self.cells.iter_mut().filter(|cell| **cell & CLUSTER != 0) {
-                let text = old.get(cluster_range(*cell)).unwrap_or_default();
-                *cell = *cell & WIDE | append_cluster(&mut self.clusters, text);
+            for cell in &mut self.cells {
+                if let Some(text) = cell.cluster_place().and_then(|place| old.get(place)) {
+                    *cell = append_cluster(&mut self.clusters, text, cell.width());
+                }
             }
         }
-        append_cluster(&mut self.clusters, text)
+        append_cluster(&mut self.clusters, text, width)
     }
 
     /// The length without trailing blanks in the default style.
@@ -326,7 +322,7 @@ impl Row {
         let mut len = self.cells.len();
         for (index, span) in self.spans.iter().enumerate().rev() {
             let start = index.checked_sub(1).map_or(0, |before| self.spans[before].end as usize);
-            while len > start && self.cells[len - 1] == BLANK && span.pen.is_default() {
+            while len > start && self.cells[len - 1] == Cell::BLANK && span.pen.is_default() {
                 len -= 1;
             }
             if len > start {
@@ -346,44 +342,38 @@ impl Row {
         mut run: impl FnMut(&[u8], Option<u8>, Pen),
     ) {
         let cells = &self.cells[..len];
-        let base = text.len();
-        if !self.unicode {
-            text.extend(cells.iter().map(|&cell| cell as u8));
+        let mut at = text.len();
+        if self.unicode {
+            // Room to write four bytes for every cell, whatever its length.
+            text.resize(at + 4 * len, 0);
+        } else {
+            text.extend(cells.iter().map(|cell| cell.byte()));
         }
-        let mut start = 0;
+        let mut col = 0;
         for span in &self.spans {
-            let end = len.min(span.end as usize);
-            if start >= end {
-                break;
+            let (end, mut start) = (len.min(span.end as usize), at);
+            if !self.unicode {
+                (at, col) = (at + end - col, end);
             }
-            if self.unicode {
-                self.unicode_runs(&cells[start..end], text, |t, cluster| run(t, cluster, span.pen));
-            } else {
-                run(&text[base + start..base + end], None, span.pen);
+            while col < end {
+                let (cells_done, bytes) = encode_chars(&cells[col..end], &mut text[at..]);
+                (col, at) = (col + cells_done, at + bytes);
+                let Some(&cell) = cells[..end].get(col) else { break };
+                if start < at {
+                    run(&text[start..at], None, span.pen);
+                }
+                let cluster = self.cluster(cell).unwrap_or_default().as_bytes();
+                text.resize(text.len() + cluster.len(), 0);
+                text[at..at + cluster.len()].copy_from_slice(cluster);
+                run(cluster, Some(cell.width() as u8), span.pen);
+                (col, at) = (col + 1, at + cluster.len());
+                start = at;
             }
-            start = end;
+            if start < at {
+                run(&text[start..at], None, span.pen);
+            }
         }
-    }
-
-    #[inline]
-    fn unicode_runs(
-        &self,
-        mut cells: &[u32],
-        text: &mut Vec<u8>,
-        mut run: impl FnMut(&[u8], Option<u8>),
-    ) {
-        loop {
-            let start = text.len();
-            cells = &cells[encode_chars(cells, text)..];
-            if text.len() > start {
-                run(&text[start..], None);
-            }
-            let Some((&cell, rest)) = cells.split_first() else { return };
-            let cluster = self.cluster(cell).as_bytes();
-            text.extend_from_slice(cluster);
-            run(cluster, Some(width(cell) as u8));
-            cells = rest;
-        }
+        text.truncate(at);
     }
 
     /// Appends the first `len` cells to `line`.
@@ -398,13 +388,12 @@ impl Row {
 
     /// Whether a row from a snapshot keeps the rules that the code above relies on.
     pub fn is_valid(&self, cols: usize) -> bool {
-        let follows_wide = |col: usize| col > 0 && self.cells[col - 1] & WIDE != 0;
-        let cell_is_valid = |(col, &cell): (usize, &u32)| match cell {
-            _ if follows_wide(col) => cell == TAIL,
-            0x20..0x7f => true,
-            _ if !self.unicode || cell & TAIL != 0 => false,
-            _ if cell & CLUSTER == 0 => !character(cell).is_control(),
-            _ => (1..=MAX_CLUSTER).contains(&self.cluster(cell).len()),
+        let follows_wide = |col: usize| col > 0 && self.cells[col - 1].width() > 1;
+        let cell_is_valid = |(col, &cell): (usize, &Cell)| match self.cluster(cell) {
+            _ if !self.unicode && !cell.is_ascii() => false,
+            _ if follows_wide(col) => cell == Cell::TAIL,
+            Some(cluster) => (1..=MAX_CLUSTER).contains(&cluster.len()),
+            None => cell.to_char().is_some_and(|c| !c.is_control()),
         };
         self.cells.len() <= cols
             && self.cells.iter().enumerate().all(cell_is_valid)
@@ -416,43 +405,20 @@ impl Row {
     }
 }
 
-fn character(cell: u32) -> char {
-    char::from_u32(cell & PAYLOAD).unwrap_or(char::REPLACEMENT_CHARACTER)
-}
-
-fn width(cell: u32) -> usize {
-    1 + usize::from(cell & WIDE != 0)
-}
-
-fn cluster_range(cell: u32) -> Range<usize> {
-    let start = ((cell & PAYLOAD) >> CLUSTER_LEN_BITS) as usize;
-    start..start + (cell & ((1 << CLUSTER_LEN_BITS) - 1)) as usize
-}
-
-fn append_cluster(clusters: &mut String, text: &str) -> u32 {
-    let cell = CLUSTER | (clusters.len() as u32) << CLUSTER_LEN_BITS | text.len() as u32;
+fn append_cluster(clusters: &mut String, text: &str, width: usize) -> Cell {
+    let start = clusters.len();
     clusters.push_str(text);
-    cell
+    Cell::cluster(start..clusters.len(), width)
 }
 
-/// Appends cells as UTF-8 up to the first cluster, and returns how many that was.
+/// Writes cells as UTF-8 up to the first cluster, and returns how many cells and bytes that was.
 #[inline]
-fn encode_chars(cells: &[u32], text: &mut Vec<u8>) -> usize {
-    let mut done = 0;
-    while let Some(&cell) = cells.get(done) {
-        if cell < 0x80 {
-            text.push(cell as u8);
-        } else if cell & CLUSTER != 0 {
-            break;
-        } else if cell != TAIL {
-            // Four bytes and a cut, because a copy of varying length is a call.
-            let mut bytes = [0; 4];
-            let len = text.len() + character(cell).encode_utf8(&mut bytes).len();
-            text.extend_from_slice(&bytes);
-            text.truncate(len);
-            done += usize::from(cell & WIDE != 0);
-        }
-        done += 1;
+fn encode_chars(cells: &[Cell], out: &mut [u8]) -> (usize, usize) {
+    let (mut count, mut at) = (0, 0);
+    for cell in cells.iter().take_while(|cell| cell.cluster_place().is_none()) {
+        let (bytes, len) = cell.utf8();
+        out[at..at + 4].copy_from_slice(&bytes);
+        (count, at) = (count + 1, at + len);
     }
-    done.min(cells.len())
+    (count, at)
 }

@@ -1,4 +1,5 @@
-//! Character widths and grapheme boundaries, remembered in a table so that a flood pays one load.
+//! Decoding characters, and their widths and grapheme boundaries, which a table remembers so that a
+//! flood pays one load for each.
 
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
@@ -42,6 +43,44 @@ impl Class {
     pub fn is_simple(self) -> bool {
         self.0 & SIMPLE != 0
     }
+}
+
+pub struct Decoded {
+    pub c: char,
+    pub len: usize,
+    /// Its bytes, the first lowest.
+    pub utf8: u32,
+}
+
+/// The length of the character that starts with `first`; 0 if none does.
+#[inline(always)]
+pub fn utf8_len(first: u8) -> usize {
+    const BY_HIGH_NIBBLE: u64 = 0x4322_0000_1111_1111;
+    (BY_HIGH_NIBBLE >> (first >> 4 << 2)) as usize & 7
+}
+
+/// The first character, if it is whole and well formed.
+#[inline(always)]
+pub fn decode(bytes: &[u8]) -> Option<Decoded> {
+    let low = |byte: u8| u32::from(byte & 0x3f);
+    let (code, least, len, utf8) = match *bytes {
+        [a @ ..0x80, ..] => (a.into(), 0, 1, [a, 0, 0, 0]),
+        [a @ 0xe0..0xf0, b @ 0x80..0xc0, c @ 0x80..0xc0, ..] => {
+            (u32::from(a & 0xf) << 12 | low(b) << 6 | low(c), 0x800, 3, [a, b, c, 0])
+        }
+        [a @ 0xc0..0xe0, b @ 0x80..0xc0, ..] => {
+            (u32::from(a & 0x1f) << 6 | low(b), 0x80, 2, [a, b, 0, 0])
+        }
+        [a @ 0xf0..0xf8, b @ 0x80..0xc0, c @ 0x80..0xc0, d @ 0x80..0xc0, ..] => (
+            u32::from(a & 7) << 18 | low(b) << 12 | low(c) << 6 | low(d),
+            0x1_0000,
+            4,
+            [a, b, c, d],
+        ),
+        _ => return None,
+    };
+    let c = char::from_u32(code).filter(|_| code >= least)?;
+    Some(Decoded { c, len, utf8: u32::from_le_bytes(utf8) })
 }
 
 pub fn is_boundary(text: &str, at: usize) -> bool {

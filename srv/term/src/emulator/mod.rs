@@ -17,6 +17,7 @@ use troupe_vt::Size;
 use self::{colors::Colors, osc::Reported, print::Charsets, resize::Redraw};
 pub use self::{modes::Mode, query::CELL_PIXELS};
 use crate::{
+    cell::Cell,
     events::{Event, Outbox},
     grid::Grid,
     history::{History, Lane, archive::Archive},
@@ -85,7 +86,7 @@ pub struct Emulator {
     pub out: Outbox,
     /// Cells on their way into a row.
     #[serde(skip)]
-    scratch: Vec<u32>,
+    scratch: Vec<Cell>,
     /// A cluster that is growing.
     #[serde(skip)]
     cluster: String,

@@ -5,9 +5,10 @@ use troupe_vt::Size;
 
 use super::{Emulator, Mode};
 use crate::{
+    cell::Cell,
     pen::Pen,
-    row::{MAX_CLUSTER, TAIL, WIDE},
-    unicode::{Class, is_boundary, is_wide_cluster},
+    row::MAX_CLUSTER,
+    unicode::{Class, Decoded, decode, is_boundary, is_wide_cluster},
 };
 
 /// DEC special graphics, for the bytes from `_` to `~`.
@@ -96,11 +97,12 @@ impl Emulator {
     /// Prints some of the text that `bytes` starts with and returns its length, which is 0 only if
     /// the first character is broken or cut short.
     pub fn print_utf8(&mut self, bytes: &[u8]) -> usize {
-        let len = self.print_simple_chars(bytes);
-        if len > 0 {
+        let Some(Decoded { c, len, .. }) = decode(bytes) else { return 0 };
+        if Class::of(c).is_simple()
+            && let len @ 1.. = self.print_simple_chars(bytes)
+        {
             return len;
         }
-        let Some((c, len)) = decode(bytes) else { return 0 };
         self.print_char(c);
         len
     }
@@ -114,20 +116,20 @@ impl Emulator {
         let (col, edge, pen) = (self.screen.cursor.col, self.right_edge(), self.pen);
         let room = edge - col;
         if self.scratch.len() <= room {
-            self.scratch.resize(room + 1, 0);
+            self.scratch.resize(room + 1, Cell::BLANK);
         }
         let cells = &mut self.scratch[..=room];
         let (mut at, mut count, mut last) = (0, 0, ' ');
         while count < room
-            && let Some((c, len)) = decode(&bytes[at..])
+            && let Some(Decoded { c, len, utf8 }) = decode(&bytes[at..])
         {
             let class = Class::of(c);
             let width = class.width();
             if !class.is_simple() || count + width > room {
                 break;
             }
-            cells[count] = c as u32 | if width == 2 { WIDE } else { 0 };
-            cells[count + 1] = TAIL;
+            cells[count] = Cell::character(utf8, width);
+            cells[count + 1] = Cell::TAIL;
             (at, count, last) = (at + len, count + width, c);
         }
         if count > 0 {
@@ -238,29 +240,11 @@ impl Emulator {
 
     /// REP. It stands for a stretch of one row, so more than the widest row is cut.
     pub(super) fn repeat(&mut self, count: usize) {
-        let count = count.min(Size::MAX.cols.into());
-        match self.last_char {
-            Some(c @ ' '..='~') => self.print_ascii(&vec![c as u8; count]),
-            Some(c) => (0..count).for_each(|_| self.print_char(c)),
-            None => {}
+        let Some(c) = self.last_char else { return };
+        let text = c.to_string().repeat(count.min(Size::MAX.cols.into()));
+        let mut rest = text.as_bytes();
+        while !rest.is_empty() {
+            rest = &rest[self.print_utf8(rest)..];
         }
     }
-}
-
-/// The first character and its length, if it is whole and well formed.
-#[inline(always)]
-fn decode(bytes: &[u8]) -> Option<(char, usize)> {
-    let low = |byte: u8| u32::from(byte & 0x3f);
-    let (code, least, len) = match *bytes {
-        [a @ ..0x80, ..] => return Some((a.into(), 1)),
-        [a @ 0xe0..0xf0, b @ 0x80..0xc0, c @ 0x80..0xc0, ..] => {
-            (u32::from(a & 0xf) << 12 | low(b) << 6 | low(c), 0x800, 3)
-        }
-        [a @ 0xc0..0xe0, b @ 0x80..0xc0, ..] => (u32::from(a & 0x1f) << 6 | low(b), 0x80, 2),
-        [a @ 0xf0..0xf8, b @ 0x80..0xc0, c @ 0x80..0xc0, d @ 0x80..0xc0, ..] => {
-            (u32::from(a & 7) << 18 | low(b) << 12 | low(c) << 6 | low(d), 0x1_0000, 4)
-        }
-        _ => return None,
-    };
-    Some((char::from_u32(code).filter(|_| code >= least)?, len))
 }

@@ -73,6 +73,12 @@ impl Chunk {
         self.ends.clear();
     }
 
+    pub fn shrink(&mut self) {
+        self.text.shrink_to_fit();
+        self.records.shrink_to_fit();
+        self.ends.shrink_to_fit();
+    }
+
     fn start(&self, line: usize) -> Offsets {
         line.checked_sub(1).map_or_else(Offsets::default, |before| self.ends[before])
     }

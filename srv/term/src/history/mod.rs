@@ -10,12 +10,14 @@ use std::collections::{HashMap, VecDeque};
 use serde::{Deserialize, Serialize};
 use troupe_vt::Line;
 
-use self::chunk::Chunk;
+use self::{chunk::Chunk, segment::Codec};
 pub use self::{segment::Segment, text::Text};
 use crate::{links::Links, row::Row};
 
 const SEGMENT_BYTES: usize = 30 << 10;
 const SEGMENT_LINES: usize = 1024;
+/// A few milliseconds of work, and more than 10,000 ordinary lines.
+const COMPACTED_AT_ONCE: usize = 48;
 /// The budget in bytes is this much for each line of the limit.
 const BYTES_PER_LINE: usize = 1024;
 const MIN_BUDGET: usize = 256 << 10;
@@ -110,10 +112,30 @@ impl History {
 
     #[inline(never)]
     fn seal(&mut self) {
-        self.add_segment(Segment::seal(self.next_id, &self.open));
-        self.next_id += 2;
+        let id = self.new_id();
+        self.add_segment(Segment::seal(id, &self.open, Codec::Lz4));
         self.open.clear();
         self.trim();
+    }
+
+    fn new_id(&mut self) -> u64 {
+        self.next_id += 2;
+        self.next_id
+    }
+
+    pub fn compact(&mut self) {
+        self.open.shrink();
+        let loose =
+            (0..self.sealed.len()).rev().filter(|&index| self.sealed[index].codec() == Codec::Lz4);
+        for index in loose.take(COMPACTED_AT_ONCE).collect::<Vec<_>>() {
+            let chunk = self.sealed[index].open();
+            // A damaged one keeps its place, so that no line changes its number.
+            if chunk.lines() == self.sealed[index].lines() {
+                let tight = Segment::seal(self.new_id(), &chunk, Codec::Zstd);
+                self.weight = self.weight + tight.weight() - self.sealed[index].weight();
+                self.sealed[index] = tight;
+            }
+        }
     }
 
     fn add_segment(&mut self, segment: Segment) {

@@ -2,14 +2,37 @@
 
 use std::sync::Arc;
 
-use lz4_flex::block;
-
 use super::chunk::Chunk;
 
-/// Four little-endian `u32`: lines, bytes of text, bytes of records, bytes of compressed text.
-const HEADER: usize = 16;
-/// No LZ4 block expands more than this, so a header that claims more is damaged.
-const MAX_RATIO: usize = 256;
+/// Little-endian `u32`: lines, bytes of text, bytes of records, bytes of compressed text, [`Codec`].
+const FIELDS: usize = 5;
+const HEADER: usize = 4 * FIELDS;
+/// A full chunk and one more row stay far below this, so a header that claims more is damaged.
+const MAX_UNPACKED: usize = 16 << 20;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Codec {
+    /// For the output path: in a flood, most segments are dropped moments after they are sealed.
+    Lz4,
+    /// A third smaller, for segments that have stayed.
+    Zstd,
+}
+
+impl Codec {
+    fn pack(self, bytes: &[u8]) -> Vec<u8> {
+        match self {
+            Codec::Lz4 => lz4_flex::block::compress(bytes),
+            Codec::Zstd => zstd::bulk::compress(bytes, 1).expect("level 1 takes any bytes"),
+        }
+    }
+
+    fn unpack(self, packed: &[u8], len: usize) -> Option<Vec<u8>> {
+        match self {
+            Codec::Lz4 => lz4_flex::block::decompress(packed, len).ok(),
+            Codec::Zstd => zstd::bulk::decompress(packed, len).ok(),
+        }
+    }
+}
 
 /// A part of a [`Snapshot`](crate::Snapshot) that later snapshots share. A terminal never gives two
 /// segments the same id.
@@ -20,25 +43,30 @@ pub struct Segment {
 }
 
 impl Segment {
-    pub(crate) fn seal(id: u64, chunk: &Chunk) -> Segment {
-        let (text, records) = (block::compress(&chunk.text), block::compress(&chunk.records));
-        let header = [chunk.lines(), chunk.text.len(), chunk.records.len(), text.len()]
-            .map(|field| (field as u32).to_le_bytes());
+    pub(crate) fn seal(id: u64, chunk: &Chunk, codec: Codec) -> Segment {
+        let [text, records] = [&chunk.text, &chunk.records].map(|bytes| codec.pack(bytes));
+        let header =
+            [chunk.lines(), chunk.text.len(), chunk.records.len(), text.len(), codec as usize]
+                .map(|field| (field as u32).to_le_bytes());
         Segment { id, bytes: [header.as_flattened(), &text, &records].concat().into() }
     }
 
-    fn header(&self) -> [usize; 4] {
+    fn header(&self) -> [usize; FIELDS] {
         let fields = self.bytes.as_chunks().0;
         std::array::from_fn(|index| u32::from_le_bytes(fields[index]) as usize)
     }
 
     pub(crate) fn is_valid(&self) -> bool {
         self.bytes.len() >= HEADER && {
-            let [lines, text, records, packed_text] = self.header();
+            let [lines, text, records, packed_text, _] = self.header();
             (1..=text.min(super::SEGMENT_LINES)).contains(&lines)
                 && packed_text <= self.bytes.len() - HEADER
-                && text.max(records) / MAX_RATIO <= self.bytes.len()
+                && text.max(records) <= MAX_UNPACKED
         }
+    }
+
+    pub(crate) fn codec(&self) -> Codec {
+        if self.header()[4] == Codec::Lz4 as usize { Codec::Lz4 } else { Codec::Zstd }
     }
 
     pub(crate) fn lines(&self) -> usize {
@@ -50,13 +78,15 @@ impl Segment {
         self.bytes.len().max(self.header()[1])
     }
 
-    /// A damaged segment opens empty.
+    /// The lines without their styles. A damaged segment has none.
+    pub(crate) fn text(&self) -> Vec<u8> {
+        let [_, len, _, packed_len, _] = self.header();
+        self.codec().unpack(&self.bytes[HEADER..][..packed_len], len).unwrap_or_default()
+    }
+
     pub(crate) fn open(&self) -> Chunk {
-        let [_, text, records, packed_text] = self.header();
-        let (packed_text, packed_records) = self.bytes[HEADER..].split_at(packed_text);
-        match (block::decompress(packed_text, text), block::decompress(packed_records, records)) {
-            (Ok(text), Ok(records)) => Chunk::new(text, records),
-            _ => Chunk::default(),
-        }
+        let [_, _, len, packed_text, _] = self.header();
+        let records = self.codec().unpack(&self.bytes[HEADER + packed_text..], len);
+        Chunk::new(self.text(), records.unwrap_or_default())
     }
 }

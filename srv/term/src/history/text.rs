@@ -1,6 +1,7 @@
 //! A frozen copy of history and screen, for reading away from the terminal.
 
 use std::{
+    borrow::Cow,
     ops::{ControlFlow, Range},
     sync::Arc,
 };
@@ -56,9 +57,11 @@ impl Text {
     /// Appends each logical line without trailing spaces, and a newline.
     pub fn write_plain(&self, range: Range<usize>, out: &mut String) {
         self.each_line(range, |chunk, index| {
-            out.push_str(plain(chunk, index));
-            if !chunk.continues(index) {
-                out.push('\n');
+            let text = str::from_utf8(chunk.raw(index).0).unwrap_or_default();
+            if chunk.continues(index) {
+                out.push_str(text);
+            } else {
+                out.extend([text.trim_end_matches(' '), "\n"]);
             }
         });
     }
@@ -75,42 +78,33 @@ impl Text {
 
     /// Calls `found` with the index and text of each line that matches, oldest first.
     pub fn search(&self, regex: &Regex, mut found: impl FnMut(usize, &str) -> ControlFlow<()>) {
-        let mut number = 0;
-        let _ = self.visit(0..self.len, |chunk, index| {
-            let text = plain(chunk, index);
-            number += 1;
-            if regex.is_match(text) { found(number - 1, text) } else { ControlFlow::Continue(()) }
-        });
-    }
-
-    pub(super) fn each_line(&self, range: Range<usize>, mut each: impl FnMut(&Chunk, usize)) {
-        let _ = self.visit(range, |chunk, index| {
-            each(chunk, index);
-            ControlFlow::Continue(())
-        });
+        let sealed = self.sealed.iter().map(|segment| (Cow::from(segment.text()), segment.lines()));
+        let mut first = 0;
+        for (text, count) in sealed.chain([(Cow::from(&self.tail.text), self.tail.lines())]) {
+            let lines = str::from_utf8(&text).unwrap_or_default().split_terminator('\n');
+            for (number, line) in
+                (first..first + count).zip(lines).skip(self.skip.saturating_sub(first))
+            {
+                let line = line.trim_end_matches(' ');
+                if regex.is_match(line) && found(number - self.skip, line).is_break() {
+                    return;
+                }
+            }
+            first += count;
+        }
     }
 
     /// Opens only the segments that `range` touches.
-    fn visit(
-        &self,
-        range: Range<usize>,
-        mut each: impl FnMut(&Chunk, usize) -> ControlFlow<()>,
-    ) -> ControlFlow<()> {
+    pub(super) fn each_line(&self, range: Range<usize>, mut each: impl FnMut(&Chunk, usize)) {
         let [mut start, mut end] = [range.start, range.end].map(|at| at.min(self.len) + self.skip);
         for segment in self.sealed.iter() {
             let lines = segment.lines();
             if start < end.min(lines) {
                 let chunk = segment.open();
-                (start..end.min(lines)).try_for_each(|index| each(&chunk, index))?;
+                (start..end.min(lines)).for_each(|index| each(&chunk, index));
             }
             (start, end) = (start.saturating_sub(lines), end.saturating_sub(lines));
         }
-        (start..end).try_for_each(|index| each(&self.tail, index))
+        (start..end).for_each(|index| each(&self.tail, index));
     }
-}
-
-#[inline]
-fn plain(chunk: &Chunk, index: usize) -> &str {
-    let text = str::from_utf8(chunk.raw(index).0).unwrap_or_default();
-    if chunk.continues(index) { text } else { text.trim_end_matches(' ') }
 }

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use regex::Regex;
 use troupe_term::Event;
 
-use crate::{numbered, plain, screen, terminal};
+use crate::{numbered, plain, saved_bytes, screen, terminal};
 
 #[test]
 fn a_region_at_the_top_scrolls_into_history() {
@@ -93,14 +93,29 @@ fn a_huge_line_comes_in_pieces_and_reads_as_one() {
 
 #[test]
 fn search_gives_line_numbers_and_stops_when_told() {
-    let text = terminal(20, 3, &numbered(1..=5000, " \r\n")).text();
+    let mut terminal = terminal(20, 3, &numbered(1..=5000, " \r\n"));
+    terminal.set_history_limit(4000);
+    let text = terminal.text();
     let mut found = Vec::new();
-    text.search(&Regex::new("^L.999$").unwrap(), |number, line| {
+    text.search(&Regex::new("^L.?998$").unwrap(), |number, line| {
         found.push(format!("{number} {line}"));
         if found.len() < 2 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     });
-    assert_eq!(found, ["1998 L1999", "2998 L2999"]);
+    assert_eq!(found, ["999 L1998", "1999 L2998"]);
     let mut ansi = String::new();
-    text.write_ansi(1023..1025, &mut ansi);
+    text.write_ansi(25..27, &mut ansi);
     assert_eq!(ansi, "L1024\nL1025\n");
+}
+
+#[test]
+fn compacting_saves_memory_and_changes_no_line() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let words: Vec<String> = (0..200).map(|_| (0..9).map(|_| rng.lowercase()).collect()).collect();
+    let line =
+        |n: usize| format!("\x1b[3{}m{} {}\r\n", n % 8, words[rng.usize(..200)], words[n % 200]);
+    let mut terminal = terminal(40, 3, &(0..5000).map(line).collect::<String>());
+    let (before, bytes) = (terminal.text(), saved_bytes(&terminal));
+    terminal.compact();
+    assert!(saved_bytes(&terminal) < bytes);
+    assert_eq!(terminal.text().lines(0..usize::MAX), before.lines(0..usize::MAX));
 }

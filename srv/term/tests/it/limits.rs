@@ -1,13 +1,8 @@
 //! No output makes the terminal grow without bound.
 
-use troupe_term::{Event, Terminal};
+use troupe_term::Event;
 
-use crate::{screen, terminal};
-
-fn saved_bytes(terminal: &Terminal) -> usize {
-    let snapshot = terminal.snapshot();
-    snapshot.head.len() + snapshot.segments.iter().map(|it| it.bytes.len()).sum::<usize>()
-}
+use crate::{saved_bytes, screen, terminal};
 
 #[test]
 fn floods_level_off() {

@@ -47,3 +47,8 @@ fn replies(terminal: &mut Terminal) -> String {
 fn numbered(range: std::ops::RangeInclusive<usize>, end: &str) -> String {
     range.map(|n| format!("L{n}{end}")).collect()
 }
+
+fn saved_bytes(terminal: &Terminal) -> usize {
+    let snapshot = terminal.snapshot();
+    snapshot.head.len() + snapshot.segments.iter().map(|it| it.bytes.len()).sum::<usize>()
+}

@@ -85,6 +85,7 @@ fn snapshots_share_sealed_history_and_no_id_names_two_segments() {
         for segment in terminal.snapshot().segments {
             assert_eq!(*seen.entry(segment.id).or_insert(segment.bytes.clone()), segment.bytes);
         }
+        terminal.compact();
         if round == 2 {
             terminal = Terminal::restore(first.clone()).unwrap();
         }
@@ -105,6 +106,7 @@ fn abuse(terminal: &mut Terminal, rng: &mut Rng) {
     terminal.feed(&noise(rng, 60));
     match rng.u8(..12) {
         0 => terminal.reset_for_new_program(),
+        2 => terminal.compact(),
         1 => terminal.set_history_limit(rng.usize(..50)),
         _ => terminal.resize(size(rng.u16(..30), rng.u16(..10))),
     }
