@@ -1,3 +1,101 @@
-//! The `troupe` binary.
+//! The `troupe` binary: the commands, and the keeper and server that they start.
 
-fn main() {}
+mod blocks;
+mod events;
+mod output;
+mod read;
+mod roles;
+mod server;
+mod type_in;
+mod wait;
+
+use std::process::ExitCode;
+
+use clap::error::ErrorKind as Usage;
+use clap::{Parser, Subcommand};
+use troupe_proto::Method;
+use troupe_proto::client::{Client, IfAbsent};
+use troupe_proto::paths::Paths;
+
+use crate::output::{Failure, Outcome};
+
+/// A terminal multiplexer for people who run many coding agents and shells at once.
+///
+/// A block is a program in a terminal; B is a block's id or name. With no command, opens the TUI.
+#[derive(Parser)]
+#[command(name = "troupe", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    #[command(flatten)]
+    Blocks(blocks::Command),
+    #[command(flatten)]
+    TypeIn(type_in::Command),
+    #[command(flatten)]
+    Read(read::Command),
+    /// Wait until blocks exit, print something, go quiet or reach a state
+    Wait(wait::Args),
+    /// Print what happens, as numbered JSON lines
+    Events(events::Args),
+    /// Look at, restart or stop the server
+    #[command(subcommand)]
+    Server(server::Command),
+    /// Describe the socket's methods
+    #[command(subcommand)]
+    Api(Api),
+}
+
+#[derive(Subcommand)]
+enum Api {
+    /// Print a JSON Schema of every method and event
+    Schema,
+}
+
+fn main() -> ExitCode {
+    let outcome = roles::run().unwrap_or_else(|| parse().and_then(run));
+    outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+}
+
+fn parse() -> Outcome<Cli> {
+    Cli::try_parse().map_err(|error| match error.kind() {
+        Usage::DisplayHelp
+        | Usage::DisplayVersion
+        | Usage::DisplayHelpOnMissingArgumentOrSubcommand => error.exit(),
+        _ => {
+            let text = error.to_string();
+            let cause = text
+                .split("\n\n")
+                .filter(|part| !part.starts_with("Usage:") && !part.starts_with("For more"));
+            let words: Vec<_> = cause.flat_map(str::split_whitespace).skip(1).collect();
+            Failure::usage(format_args!("{}; see --help", words.join(" ")))
+        }
+    })
+}
+
+fn run(cli: Cli) -> Outcome {
+    match cli.command {
+        None => Err(Failure::usage("name a command; see --help")),
+        Some(Command::Blocks(command)) => command.run(),
+        Some(Command::TypeIn(command)) => command.run(),
+        Some(Command::Read(command)) => command.run(),
+        Some(Command::Wait(args)) => args.run(),
+        Some(Command::Events(args)) => args.run(),
+        Some(Command::Server(command)) => command.run(),
+        Some(Command::Api(Api::Schema)) => {
+            output::line(format_args!("{:#}", troupe_proto::method::schema()))
+        }
+    }
+}
+
+/// Starts the server if need be.
+fn client() -> troupe_proto::Result<Client> {
+    Client::connect(&Paths::from_env()?, IfAbsent::Start)
+}
+
+fn call<M: Method>(params: &M) -> troupe_proto::Result<M::Reply> {
+    client()?.call(params)
+}

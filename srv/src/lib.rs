@@ -1,4 +1,24 @@
-//! Troupe's server: the actor tree.
+//! Troupe's server: the actor tree. `docs/architecture.md` maps it.
 
+mod actor;
+mod blocks;
+mod console;
+mod control;
+mod events;
 mod journal;
+mod listener;
 mod procs;
+mod root;
+mod runtime;
+mod server;
+mod settings;
+mod shell;
+mod startup;
+mod store;
+mod watcher;
+
+pub use startup::serve;
+
+/// The arguments with which the `troupe` binary becomes a keeper, and a server.
+pub const KEEPER_ARG: &str = "__keeper";
+pub const SERVER_ARG: &str = "__server";

@@ -1,0 +1,186 @@
+//! The commands that make, show, start, stop and remove blocks.
+
+use std::path::PathBuf;
+
+use troupe_proto::BlockInfo;
+use troupe_proto::block::{self, Health, Probe, RestartPolicy, own_env};
+use troupe_proto::text::{clip, shell_word};
+use troupe_proto::units::Seconds;
+use troupe_proto::vt::Size;
+
+use crate::output::{self, Format, Outcome};
+use crate::{call, client};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Start a program in a new block, and print its id
+    New(Box<New>),
+    /// List the blocks
+    #[command(visible_alias = "list")]
+    Ls(Format),
+    /// Show one block
+    Show {
+        #[arg(value_name = "B")]
+        block: String,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Start blocks that are not running, and wait until they are up
+    Start(Targets),
+    /// End blocks' programs and their descendants; the blocks stay
+    Stop(Targets),
+    /// Stop blocks and start them again
+    Restart(Targets),
+    /// Stop blocks, and erase them with their history
+    Rm(Targets),
+    /// Set a block's size
+    Resize {
+        #[arg(value_name = "B")]
+        block: String,
+        #[arg(value_name = "COLSxROWS")]
+        size: Size,
+    },
+    /// Name a block; an empty name removes it
+    Rename {
+        #[arg(value_name = "B")]
+        block: String,
+        name: String,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Targets {
+    #[arg(value_name = "B", required = true)]
+    blocks: Vec<String>,
+}
+
+#[derive(clap::Args)]
+pub struct New {
+    /// A unique name, usable in place of the id
+    #[arg(long)]
+    name: Option<String>,
+    /// The folder to start in [default: this one]
+    #[arg(long, value_name = "DIR")]
+    cwd: Option<PathBuf>,
+    /// Set a variable, on top of this environment
+    #[arg(long, value_name = "K=V", value_parser = assignment)]
+    env: Vec<(String, String)>,
+    /// Leave a variable out
+    #[arg(long, value_name = "K")]
+    unset: Vec<String>,
+    /// [default: as the last client would show it, else 120x40]
+    #[arg(long, value_name = "COLSxROWS")]
+    size: Option<Size>,
+    /// When to start it again after it ends
+    #[arg(long, value_name = "never|on-failure|always")]
+    restart: Option<RestartPolicy>,
+    /// A shell command that exits 0 while the program is serving
+    #[arg(long, value_name = "COMMAND")]
+    probe: Option<String>,
+    /// The time between probes [default: 5]
+    #[arg(long, value_name = "SECS", requires = "probe")]
+    probe_interval: Option<Seconds>,
+    /// How long a new run has to pass its probe [default: 30]
+    #[arg(long, value_name = "SECS", requires = "probe")]
+    probe_start_timeout: Option<Seconds>,
+    /// Make the block, and leave it for `troupe start`
+    #[arg(long)]
+    no_start: bool,
+    #[command(flatten)]
+    format: Format,
+    /// The program and its arguments [default: $SHELL]
+    #[arg(value_name = "CMD", trailing_var_arg = true)]
+    argv: Vec<String>,
+}
+
+pub fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=')
+        .map(|(name, value)| (name.into(), value.into()))
+        .ok_or("expected NAME=VALUE")
+}
+
+impl Command {
+    pub fn run(self) -> Outcome {
+        match self {
+            Command::New(new) => new.run(),
+            Command::Ls(format) => format.report(&block::List {}, list),
+            Command::Show { block, format } => {
+                format.report(&block::Show { block }, |info| output::fields(&info))
+            }
+            Command::Start(targets) => {
+                targets.each(|block| block::Start { block, base_env: Some(own_env()) })
+            }
+            Command::Stop(targets) => targets.each(|block| block::Stop { block }),
+            Command::Restart(targets) => {
+                targets.each(|block| block::Restart { block, base_env: Some(own_env()) })
+            }
+            Command::Rm(targets) => targets.each(|block| block::Remove { block }),
+            Command::Resize { block, size } => Ok(call(&block::Resize { block, size }).map(drop)?),
+            Command::Rename { block, name } => Ok(call(&block::Rename { block, name }).map(drop)?),
+        }
+    }
+}
+
+impl Targets {
+    /// One that fails does not keep the rest from their turn.
+    fn each<M: troupe_proto::Method>(self, request: impl Fn(String) -> M) -> Outcome {
+        let mut client = client()?;
+        let mut errors: Vec<_> = self
+            .blocks
+            .into_iter()
+            .filter_map(|block| client.call(&request(block)).err())
+            .collect();
+        let last = errors.pop();
+        errors.into_iter().for_each(output::warn);
+        last.map_or(Ok(()), |error| Err(error.into()))
+    }
+}
+
+impl New {
+    fn run(self) -> Outcome {
+        let set = self.env.into_iter().map(|(name, value)| (name, Some(value)));
+        let (interval, start_timeout) = (self.probe_interval, self.probe_start_timeout);
+        let new = block::New {
+            name: self.name,
+            argv: self.argv,
+            cwd: Some(absolute_folder(self.cwd)?),
+            base_env: Some(own_env()),
+            env: self.unset.into_iter().map(|name| (name, None)).chain(set).collect(),
+            size: self.size,
+            restart: self.restart,
+            probe: self.probe.map(|command| Probe { command, interval, start_timeout }),
+            no_start: self.no_start,
+        };
+        self.format.report(&new, |info| output::line(info.id))
+    }
+}
+
+/// `given` as an absolute path, or the current folder.
+pub fn absolute_folder(given: Option<PathBuf>) -> troupe_proto::Result<PathBuf> {
+    let given = given.unwrap_or_else(|| ".".into());
+    troupe_proto::error::Doing::doing(
+        given.canonicalize(),
+        format_args!("work in the folder {}", given.display()),
+    )
+}
+
+fn list(blocks: Vec<BlockInfo>) -> Outcome {
+    let header = ["ID", "NAME", "STATUS", "SIZE", "COMMAND", "TITLE"].map(String::from);
+    let row = |info: &BlockInfo| {
+        let command =
+            info.argv.iter().map(|word| shell_word(&clip(word, 80))).collect::<Vec<_>>().join(" ");
+        let name = info.name.clone().unwrap_or_else(|| "-".into());
+        let size = format!("{}x{}", info.cols, info.rows);
+        [info.id.to_string(), name, status(info), size, clip(&command, 40), clip(&info.title, 60)]
+    };
+    output::table((!blocks.is_empty()).then_some(header).into_iter().chain(blocks.iter().map(row)))
+}
+
+fn status(info: &BlockInfo) -> String {
+    match (info.health, info.exit_code, info.signal) {
+        (Health::Unhealthy, ..) => format!("{} (unhealthy)", info.status),
+        (_, Some(code), _) => format!("{} ({code})", info.status),
+        (.., Some(signal)) => format!("{} (signal {signal})", info.status),
+        _ => info.status.to_string(),
+    }
+}

@@ -1,0 +1,132 @@
+//! What commands print and read, and how they fail.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use serde::Serialize;
+use troupe_proto::error::Doing;
+use troupe_proto::text::one_line;
+use troupe_proto::{Error, ErrorKind, Method};
+use unicode_width::UnicodeWidthStr;
+
+pub type Outcome<T = ()> = Result<T, Failure>;
+
+pub struct Failure {
+    code: u8,
+    message: Option<String>,
+}
+
+const FAILED: u8 = 1;
+
+impl Failure {
+    pub fn usage(message: impl Display) -> Failure {
+        Failure { code: 2, message: Some(message.to_string()) }
+    }
+
+    /// Passes on a program's exit code.
+    pub fn unless_zero(code: i32) -> Outcome {
+        if code == 0 { Ok(()) } else { Err(Failure { code: code as u8, message: None }) }
+    }
+
+    /// For commands whose exit code 1 would be taken for the program's own.
+    pub fn ours(error: impl Into<Failure>) -> Failure {
+        let failure = error.into();
+        Failure { code: if failure.code == FAILED { 125 } else { failure.code }, ..failure }
+    }
+
+    pub fn report(self) -> ExitCode {
+        if let Some(message) = self.message {
+            warn(message);
+        }
+        self.code.into()
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Failure {
+        Failure {
+            code: if error.kind == ErrorKind::Timeout { 124 } else { FAILED },
+            message: Some(error.message),
+        }
+    }
+}
+
+pub fn warn(message: impl Display) {
+    let _ =
+        io::stderr().write_all(format!("troupe: {}\n", one_line(&message.to_string())).as_bytes());
+}
+
+pub fn text(text: &str) -> Outcome {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        // The reader has all that it wanted, as `head` does.
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {
+            Err(Failure { code: 0, message: None })
+        }
+        written => Ok(written.doing("write the output")?),
+    }
+}
+
+pub fn line(line: impl Display) -> Outcome {
+    text(&format!("{line}\n"))
+}
+
+pub fn json(value: &(impl Serialize + ?Sized)) -> Outcome {
+    line(serde_json::to_string(value).doing("encode the output")?)
+}
+
+/// Aligns columns. Cells are shown as text, whatever they hold.
+pub fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> Outcome {
+    let rows: Vec<_> = rows.into_iter().map(|row| row.map(|cell| one_line(&cell))).collect();
+    let widths: [usize; N] =
+        std::array::from_fn(|i| rows.iter().map(|row| row[i].width()).max().unwrap_or(0));
+    let mut out = String::new();
+    for row in &rows {
+        for (cell, width) in row.iter().zip(widths) {
+            out.push_str(cell);
+            out.extend(std::iter::repeat_n(' ', width - cell.width() + 2));
+        }
+        out.truncate(out.trim_end_matches(' ').len());
+        out.push('\n');
+    }
+    text(&out)
+}
+
+/// One line for each member of an object that has a value.
+pub fn fields(value: &impl Serialize) -> Outcome {
+    let value = serde_json::to_value(value).doing("encode the output")?;
+    let members = value.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
+    table(members.map(|(name, value)| {
+        [name.clone(), value.as_str().map_or_else(|| value.to_string(), Into::into)]
+    }))
+}
+
+/// The `--json` flag of the commands that report.
+#[derive(clap::Args, Clone, Copy)]
+pub struct Format {
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+impl Format {
+    /// Makes a request, and prints its reply as JSON or through `plain`.
+    pub fn report<M: Method>(self, params: &M, plain: impl FnOnce(M::Reply) -> Outcome) -> Outcome {
+        let mut client = crate::client()?;
+        if self.json { line(client.call_raw(params)?) } else { plain(client.call(params)?) }
+    }
+
+    pub fn print<T: Serialize>(self, value: T, plain: impl FnOnce(T) -> Outcome) -> Outcome {
+        if self.json { json(&value) } else { plain(value) }
+    }
+}
+
+/// `text`, or standard input if that is `-`.
+pub fn text_or_stdin(text: String) -> Outcome<String> {
+    Ok(if text == "-" {
+        io::read_to_string(io::stdin()).doing("read standard input")?
+    } else {
+        text
+    })
+}

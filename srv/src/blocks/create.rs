@@ -1,0 +1,114 @@
+//! `block.new`: checks the request, and makes and starts the block.
+
+use std::sync::Arc;
+
+use troupe_proto::block::{Env, New, RestartPolicy};
+use troupe_proto::vt::Size;
+use troupe_proto::{BlockInfo, Result, fail};
+
+use super::actor::Request;
+use super::life::Input;
+use super::{Block, BlocksMsg, Spec, environment};
+use crate::listener::{Call, Handler};
+
+/// The kernel's own limit on a command line and environment is about this.
+const MAX_COMMAND: usize = 2 << 20;
+
+impl Handler for New {
+    async fn handle(self, call: &Call) -> Result<BlockInfo> {
+        let start = !self.no_start;
+        let (spec, env) = resolve(self, call)?;
+        let block = match made_earlier(call) {
+            Some(block) => {
+                block.set_env(Some(env));
+                block
+            }
+            None => {
+                call.server
+                    .actors
+                    .blocks
+                    .call(|reply| BlocksMsg::Add(Box::new(spec), env, reply))
+                    .await??
+            }
+        };
+        if start
+            && let Err(error) =
+                block.request(Request::Start { env: Env::new(), key: call.key }).await
+        {
+            let _ = block.request(Request::Plain(Input::Remove)).await;
+            return Err(error);
+        }
+        Ok(block.info())
+    }
+}
+
+fn made_earlier(call: &Call) -> Option<Arc<Block>> {
+    let key = call.waited.and(call.key)?;
+    call.server
+        .blocks
+        .all()
+        .into_iter()
+        .find(|block| block.record(|record| record.spec.key == Some(key)))
+}
+
+fn resolve(new: New, call: &Call) -> Result<(Spec, Env)> {
+    let size = new.size.unwrap_or(Size::DEFAULT).checked()?;
+    let cwd = call.cwd().unwrap_or_else(|| "/".into()).join(new.cwd.unwrap_or_default());
+    let cwd: std::path::PathBuf = cwd.components().collect();
+    if !cwd.is_dir() || cwd.to_str().is_none() {
+        fail!(
+            CannotStart,
+            "cannot work in {}: no such folder, or its name is not UTF-8",
+            cwd.display()
+        );
+    }
+
+    let mut env = environment::inherit(&call.server, call.env_or(new.base_env));
+    for (name, value) in new.env {
+        if name.is_empty() || name.contains('=') {
+            fail!(InvalidParams, "{name:?} is not a variable's name");
+        }
+        match value {
+            Some(value) => env.insert(name, value),
+            None => env.remove(&name),
+        };
+    }
+
+    let mut argv = new.argv;
+    if argv.is_empty() {
+        let own = env.get("SHELL").filter(|shell| !shell.is_empty()).cloned();
+        argv.push(
+            call.server.settings.get().shell.clone().or(own).unwrap_or_else(|| "/bin/sh".into()),
+        );
+    }
+    let words = || argv.iter().chain(env.keys()).chain(env.values());
+    if words().map(String::len).sum::<usize>() > MAX_COMMAND {
+        fail!(
+            TooLarge,
+            "the command and its environment are over {} MB; pass large input in a file",
+            MAX_COMMAND >> 20
+        );
+    }
+    if words().any(|word| word.contains('\0')) {
+        fail!(
+            InvalidParams,
+            "an argument or variable holds a NUL byte, which no program can be given"
+        );
+    }
+
+    let (restart, stored_env) =
+        (new.restart.unwrap_or(RestartPolicy::Never), environment::harmless(&env));
+    Ok((
+        Spec {
+            name: new.name,
+            argv,
+            cwd,
+            stored_env,
+            size,
+            restart,
+            probe: new.probe,
+            key: call.key,
+        },
+        env,
+    ))
+}

@@ -1,0 +1,69 @@
+//! Runs a block's health probe.
+
+use std::process::Stdio;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process_group};
+use tokio::process::Command;
+use troupe_proto::block::Probe;
+
+use super::Block;
+use super::actor::BlockMsg;
+
+const INTERVAL: Duration = Duration::from_secs(5);
+/// Until its first pass, somebody is probably waiting for the block.
+const FIRST_INTERVAL: Duration = Duration::from_millis(200);
+/// However short the interval, a probe has this long.
+const LEAST_TIME: Duration = Duration::from_secs(2);
+const START_TIMEOUT: Duration = Duration::from_secs(30);
+
+pub fn start_timeout(probe: &Probe) -> Duration {
+    probe.start_timeout.map_or(START_TIMEOUT, |seconds| seconds.0)
+}
+
+/// Tells the block's actor each time that the verdict changes.
+pub async fn watch(block: Arc<Block>, probe: Probe, run: u64) {
+    let interval =
+        probe.interval.map_or(INTERVAL, |seconds| seconds.0).max(Duration::from_millis(10));
+    let (mut verdict, mut pause) = (None, interval.min(FIRST_INTERVAL));
+    loop {
+        let passed = tokio::time::timeout(interval.max(LEAST_TIME), passes(&block, &probe))
+            .await
+            .unwrap_or(false);
+        if verdict.replace(passed) != Some(passed) {
+            block.actor.send(BlockMsg::Probed { run, passed });
+        }
+        if passed {
+            pause = interval;
+        }
+        tokio::time::sleep(pause).await;
+    }
+}
+
+async fn passes(block: &Block, probe: &Probe) -> bool {
+    let mut command = Command::new("/bin/sh");
+    command
+        .args(["-c", &probe.command])
+        .current_dir(block.record(|record| record.spec.cwd.clone()));
+    command
+        .env_clear()
+        .envs(block.env().unwrap_or_default())
+        .envs([block.marker()])
+        .process_group(0);
+    let Ok(mut child) =
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
+    else {
+        return false;
+    };
+    let _group = child.id().and_then(|pid| Pid::from_raw(pid.cast_signed())).map(KillOnDrop);
+    child.wait().await.is_ok_and(|status| status.success())
+}
+
+struct KillOnDrop(Pid);
+
+impl Drop for KillOnDrop {
+    fn drop(&mut self) {
+        let _ = kill_process_group(self.0, Signal::KILL);
+    }
+}

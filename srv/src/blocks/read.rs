@@ -1,0 +1,102 @@
+//! The methods that read, search and erase what blocks have printed.
+
+use std::ops::ControlFlow;
+
+use regex::{Regex, RegexBuilder};
+use troupe_proto::block::{Clear, Found, Match, Output, Read, Search};
+use troupe_proto::{ErrorKind, Result};
+use troupe_term::{Terminal, Text, line_to_ansi};
+
+use crate::actor::blocking;
+use crate::listener::{Call, Handler};
+
+const MATCHES: usize = 1_000_000;
+/// Fewer lines than this take less time than the hop to another thread.
+const FEW_LINES: usize = 200;
+
+/// `^` and `$` match at each line.
+pub fn regex(pattern: &str) -> Result<Regex> {
+    RegexBuilder::new(pattern).multi_line(true).build().map_err(|error| {
+        let cause = error.to_string();
+        let cause = cause.lines().last().unwrap_or_default().trim_start_matches("error: ");
+        ErrorKind::InvalidParams.with(format_args!("{pattern:?} is not a usable regex: {cause}"))
+    })
+}
+
+impl Handler for Read {
+    async fn handle(self, call: &Call) -> Result<Output> {
+        let block = call.server.blocks.find(&self.block)?;
+        let text = match self {
+            Read { archive: true, .. } => block.console.with(|term| term.archive()),
+            Read { all: false, lines: None, .. } => {
+                return Ok(Output { text: block.console.with(|term| screen(term, self.ansi)) });
+            }
+            _ => call.server.runtime.logs(block.id)?,
+        };
+        let count = self.lines.unwrap_or(usize::MAX).min(text.len());
+        let render = move || Output { text: tail(&text, count, self.ansi) };
+        if count <= FEW_LINES { Ok(render()) } else { blocking(render).await }
+    }
+}
+
+fn screen(term: &Terminal, ansi: bool) -> String {
+    let mut out = String::new();
+    for row in 0..term.size().rows {
+        match ansi {
+            true => line_to_ansi(&term.row(row), &mut out),
+            false => out.push_str(&term.row_text(row)),
+        }
+        out.push('\n');
+    }
+    out
+}
+
+/// The empty line that the cursor waits on is not yet output.
+fn tail(text: &Text, count: usize, ansi: bool) -> String {
+    let last = text.len().saturating_sub(1);
+    let waiting = text.lines(last..text.len()).first().is_some_and(|line| line.text.is_empty());
+    let end = if waiting { last } else { text.len() };
+    let (range, mut out) = (end.saturating_sub(count)..end, String::new());
+    match ansi {
+        true => text.write_ansi(range, &mut out),
+        false => text.write_plain(range, &mut out),
+    }
+    out
+}
+
+impl Handler for Search {
+    async fn handle(self, call: &Call) -> Result<Found> {
+        let (regex, limit) = (regex(&self.regex)?, self.limit.unwrap_or(MATCHES));
+        let blocks = match self.blocks.is_empty() {
+            true => call.server.blocks.all(),
+            false => self
+                .blocks
+                .iter()
+                .map(|block| call.server.blocks.find(block))
+                .collect::<Result<_>>()?,
+        };
+        let texts: Vec<_> =
+            blocks.iter().map(|block| (block.id, block.console.with(|term| term.text()))).collect();
+        blocking(move || {
+            let mut found = Found { matches: Vec::new(), truncated: false };
+            for (block, text) in texts {
+                text.search(&regex, |line, text| {
+                    found.truncated = found.matches.len() == limit;
+                    if found.truncated {
+                        return ControlFlow::Break(());
+                    }
+                    found.matches.push(Match { block, line: line + 1, text: text.into() });
+                    ControlFlow::Continue(())
+                });
+            }
+            found
+        })
+        .await
+    }
+}
+
+impl Handler for Clear {
+    async fn handle(self, call: &Call) -> Result<()> {
+        call.server.blocks.find(&self.block)?.console.clear_history().await
+    }
+}

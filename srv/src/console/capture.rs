@@ -1,0 +1,144 @@
+//! The raw output of commands given to `run`, between the marks that their scripts print. It is
+//! kept apart from history, which is too short for some commands and has lost their tabs.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use troupe_term::{Event, MarkKind};
+
+use super::Console;
+
+const MAX_BYTES: usize = 64 << 20;
+const MAX_CAPTURES: usize = 32;
+/// Full chunks never change, so a checkpoint writes each of them once.
+const CHUNK: usize = 256 << 10;
+/// The terminal's segments have the ids below this.
+pub const FIRST_BLOB: u64 = 1 << 62;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Captures {
+    /// Oldest first. Only the last can be open.
+    list: VecDeque<Capture>,
+    chunks_made: u64,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Capture {
+    key: String,
+    chunks: Vec<Chunk>,
+    rest: Vec<u8>,
+    overflowed: bool,
+    exit_code: Option<i32>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Chunk {
+    id: u64,
+    #[serde(skip)]
+    bytes: Arc<[u8]>,
+}
+
+pub struct Captured {
+    /// `None` if there was more than [`Captured::LIMIT`].
+    pub raw: Option<Vec<u8>>,
+    pub exit_code: Option<i32>,
+}
+
+impl Captured {
+    pub const LIMIT: usize = MAX_BYTES;
+}
+
+impl Captures {
+    /// `events` are those that `bytes` caused.
+    pub fn feed(&mut self, bytes: &[u8], events: &[Event]) {
+        let mut from = 0;
+        for event in events {
+            let Event::Mark { at, kind, key: Some(key) } = event else { continue };
+            self.append(bytes.get(from..*at).unwrap_or_default());
+            from = *at;
+            match (kind, self.list.back_mut()) {
+                (MarkKind::Output, _) => {
+                    if self.list.len() == MAX_CAPTURES {
+                        self.list.pop_front();
+                    }
+                    self.list.push_back(Capture { key: key.clone(), ..Capture::default() });
+                }
+                (MarkKind::Done(Some(code)), Some(open)) if open.key == *key => {
+                    open.exit_code.get_or_insert(*code);
+                }
+                _ => {}
+            }
+        }
+        self.append(bytes.get(from..).unwrap_or_default());
+    }
+
+    fn append(&mut self, bytes: &[u8]) {
+        let Some(open) =
+            self.list.back_mut().filter(|last| last.exit_code.is_none() && !last.overflowed)
+        else {
+            return;
+        };
+        open.rest.extend_from_slice(bytes);
+        if open.rest.len() < CHUNK {
+            return;
+        }
+        open.chunks.push(Chunk {
+            id: FIRST_BLOB + self.chunks_made,
+            bytes: std::mem::take(&mut open.rest).into(),
+        });
+        self.chunks_made += 1;
+        if open.chunks.len() * CHUNK > MAX_BYTES {
+            (open.overflowed, open.chunks) = (true, Vec::new());
+        }
+        while self.blobs().count() * CHUNK > 2 * MAX_BYTES {
+            self.list.pop_front();
+        }
+    }
+
+    pub fn forget_finished(&mut self) {
+        self.list.retain(|capture| capture.exit_code.is_none());
+    }
+
+    /// The chunks, which serializing leaves out.
+    pub fn blobs(&self) -> impl Iterator<Item = (u64, Arc<[u8]>)> {
+        self.list
+            .iter()
+            .flat_map(|capture| &capture.chunks)
+            .map(|chunk| (chunk.id, chunk.bytes.clone()))
+    }
+
+    /// Gives deserialized captures their chunks back. `None` if one is missing.
+    pub fn with_blobs(mut self, blobs: &[(u64, Arc<[u8]>)]) -> Option<Captures> {
+        for chunk in self.list.iter_mut().flat_map(|capture| &mut capture.chunks) {
+            chunk.bytes = blobs.iter().find(|(id, _)| *id == chunk.id)?.1.clone();
+        }
+        Some(self)
+    }
+
+    fn find(&self, key: &str) -> Option<&Capture> {
+        self.list.iter().find(|capture| capture.key == key)
+    }
+}
+
+impl Console {
+    /// `None` until the command starts, and then whether it has ended.
+    pub fn capture_ended(&self, key: &str) -> Option<bool> {
+        self.inner.lock().screen.captures.find(key).map(|capture| capture.exit_code.is_some())
+    }
+
+    pub fn captured(&self, key: &str) -> Option<Captured> {
+        let inner = self.inner.lock();
+        let capture = inner.screen.captures.find(key)?;
+        let parts: Vec<&[u8]> =
+            capture.chunks.iter().map(|chunk| &*chunk.bytes).chain([&*capture.rest]).collect();
+        Some(Captured {
+            raw: (!capture.overflowed).then(|| parts.concat()),
+            exit_code: capture.exit_code,
+        })
+    }
+
+    pub fn forget_capture(&self, key: &str) {
+        self.inner.lock().screen.captures.list.retain(|capture| capture.key != key);
+    }
+}

@@ -1,0 +1,281 @@
+//! A block's terminal and the I/O around it.
+//!
+//! Output goes from the PTY into the log and then the terminal, in place, and never through a
+//! mailbox. Whoever cares is told only that something changed, and pulls what it needs.
+
+mod capture;
+mod input;
+mod pump;
+mod recover;
+mod save;
+
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::Arc;
+use std::time::Instant;
+
+use parking_lot::Mutex;
+use rustix::termios::{Winsize, tcsetwinsize};
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
+use tokio::sync::{Notify, watch};
+use troupe_proto::Result;
+use troupe_proto::error::Doing;
+use troupe_proto::vt::Size;
+use troupe_term::{Event, Terminal};
+
+pub use self::capture::Captured;
+use self::capture::Captures;
+use self::input::InputQueue;
+use crate::journal::{CheckpointStore, Log, Mark};
+use crate::procs;
+
+pub struct Console {
+    inner: Mutex<Inner>,
+    changed: watch::Sender<()>,
+    /// There is news or input, or the PTY or the room in the log changed.
+    wake_pump: Notify,
+    wake_saver: Notify,
+}
+
+/// What a console tells its block.
+pub enum News {
+    Terminal(Event),
+    /// Output has paused, and is saved or not.
+    Saved(Result<()>),
+}
+
+struct Inner {
+    screen: Screen,
+    generation: u64,
+    history_limit: usize,
+    /// Absent under the in-memory runtime.
+    journal: Option<Journal>,
+    link: Link,
+    input: InputQueue,
+    news: Vec<News>,
+    last_output: Instant,
+    last_typed: Option<Instant>,
+}
+
+/// Everything that is made from a program's output, and so is checkpointed and replayed.
+struct Screen {
+    term: Terminal,
+    captures: Captures,
+}
+
+struct Journal {
+    log: Log,
+    /// Locked from a snapshot until it is written, which keeps checkpoints in order.
+    checkpoints: Arc<tokio::sync::Mutex<CheckpointStore>>,
+    /// When the first change that no checkpoint has was made.
+    unsaved_since: Option<Instant>,
+    /// Something was erased, and must leave the disk too.
+    scrub: bool,
+}
+
+enum Link {
+    None,
+    Pty(Arc<AsyncFd<OwnedFd>>),
+    /// A simulated program, which ignores its input.
+    Void,
+}
+
+impl Screen {
+    fn new(size: Size, history_limit: usize) -> Screen {
+        Screen { term: Terminal::new(size, history_limit), captures: Captures::default() }
+    }
+
+    fn feed(&mut self, bytes: &[u8]) -> Vec<Event> {
+        self.term.feed(bytes);
+        let events = self.term.take_events();
+        self.captures.feed(bytes, &events);
+        events
+    }
+
+    fn apply(&mut self, mark: Mark) {
+        match mark {
+            Mark::Resize { cols, rows } => self.term.resize(Size { cols, rows }),
+            Mark::NewProgram => self.term.reset_for_new_program(),
+            Mark::ClearHistory => {
+                self.term.clear_history();
+                self.captures.forget_finished();
+            }
+        }
+    }
+}
+
+impl Console {
+    pub fn new(size: Size, history_limit: usize) -> Console {
+        let inner = Inner {
+            screen: Screen::new(size, history_limit),
+            generation: 0,
+            history_limit,
+            journal: None,
+            link: Link::None,
+            input: InputQueue::default(),
+            news: Vec::new(),
+            last_output: Instant::now(),
+            last_typed: None,
+        };
+        let (wake_pump, wake_saver) = (Notify::new(), Notify::new());
+        Console { inner: Mutex::new(inner), changed: watch::Sender::new(()), wake_pump, wake_saver }
+    }
+
+    /// Looks at the terminal, or changes its settings. What it shows must change through the other
+    /// methods, or a crash would lose the change.
+    pub fn with<T>(&self, look: impl FnOnce(&mut Terminal) -> T) -> T {
+        look(&mut self.inner.lock().screen.term)
+    }
+
+    /// Woken when the terminal changes.
+    pub fn subscribe(&self) -> watch::Receiver<()> {
+        self.changed.subscribe()
+    }
+
+    /// Rises when the terminal is rebuilt after a crash of its actor. Row stamps start afresh then.
+    pub fn generation(&self) -> u64 {
+        self.inner.lock().generation
+    }
+
+    pub fn last_output(&self) -> Instant {
+        self.inner.lock().last_output
+    }
+
+    /// When a user last typed here. Scripts do not count.
+    pub fn last_typed(&self) -> Option<Instant> {
+        self.inner.lock().last_typed
+    }
+
+    /// The leader of the process group that would read what is typed now.
+    pub fn foreground(&self) -> Option<u32> {
+        procs::foreground(self.pty()?.as_fd())
+    }
+
+    pub fn set_history_limit(&self, lines: usize) {
+        let mut inner = self.inner.lock();
+        inner.history_limit = lines;
+        inner.screen.term.set_history_limit(lines);
+    }
+
+    pub(crate) fn resize(&self, size: Size) {
+        if self.with(|term| term.size()) != size {
+            self.mark(Mark::Resize { cols: size.cols, rows: size.rows });
+            self.inner.lock().tell_size();
+        }
+    }
+
+    /// Erases history, and returns once it has left the disk too.
+    pub async fn clear_history(&self) -> Result<()> {
+        self.mark(Mark::ClearHistory);
+        self.save(save::Occasion::Quiet).await
+    }
+
+    /// Readies the terminal for a program that has not printed anything yet.
+    pub fn expect_new_program(&self) {
+        self.mark(Mark::NewProgram);
+    }
+
+    /// Connects a program's PTY, or with `None` a simulated program.
+    pub fn connect(&self, pty: Option<OwnedFd>) -> Result<()> {
+        let pty = pty.map(|pty| procs::register(pty, Interest::READABLE | Interest::WRITABLE));
+        let mut inner = self.inner.lock();
+        inner.link = pty
+            .transpose()
+            .doing("watch the PTY")?
+            .map_or(Link::Void, |pty| Link::Pty(Arc::new(pty)));
+        // A resize may have come while there was no PTY, or been cut short by a crash.
+        inner.tell_size();
+        self.wake_pump.notify_one();
+        Ok(())
+    }
+
+    /// Takes in what an ended program printed last, and lets go of its PTY.
+    pub async fn disconnect(&self) {
+        self.drain().await;
+        let mut inner = self.inner.lock();
+        inner.link = Link::None;
+        inner.input.abandon();
+        self.wake_pump.notify_one();
+    }
+
+    /// Shows a simulated program's output.
+    pub fn print(&self, bytes: &[u8]) {
+        let mut inner = self.inner.lock();
+        let events = inner.screen.feed(bytes);
+        inner.react(events);
+        inner.last_output = Instant::now();
+        self.touch(&mut inner);
+        self.wake_pump.notify_one();
+    }
+
+    /// Copies of the log's descriptor and the PTY's, for a keeper to hold.
+    pub fn descriptors(&self) -> Option<(OwnedFd, Option<OwnedFd>)> {
+        let log = self.inner.lock().journal.as_ref()?.log.fd().try_clone_to_owned().ok()?;
+        Some((log, self.pty().and_then(|pty| pty.get_ref().try_clone().ok())))
+    }
+
+    /// Serves the console for as long as it is polled.
+    pub async fn serve(&self, report: impl Fn(News) + Sync) {
+        tokio::join!(self.pump(&report), self.keep_saved());
+    }
+
+    fn pty(&self) -> Option<Arc<AsyncFd<OwnedFd>>> {
+        self.inner.lock().pty()
+    }
+
+    fn mark(&self, mark: Mark) {
+        let mut inner = self.inner.lock();
+        if let Some(journal) = &mut inner.journal {
+            journal.log.mark(mark);
+            journal.scrub |= mark == Mark::ClearHistory;
+        }
+        inner.screen.apply(mark);
+        // Some programs ask to be told of their size in band.
+        inner.react(Vec::new());
+        self.touch(&mut inner);
+        self.wake_pump.notify_one();
+    }
+
+    /// To be called after each change to the screen.
+    fn touch(&self, inner: &mut Inner) {
+        let _ = self.changed.send(());
+        if let Some(journal) = &mut inner.journal
+            && (journal.unsaved_since.is_none() || journal.log.wants_checkpoint())
+        {
+            journal.unsaved_since.get_or_insert_with(Instant::now);
+            self.wake_saver.notify_one();
+        }
+    }
+}
+
+impl Inner {
+    fn pty(&self) -> Option<Arc<AsyncFd<OwnedFd>>> {
+        match &self.link {
+            Link::Pty(pty) => Some(pty.clone()),
+            Link::None | Link::Void => None,
+        }
+    }
+
+    /// The kernel signals the program only if the size differs.
+    fn tell_size(&self) {
+        let Size { cols, rows } = self.screen.term.size();
+        if let Link::Pty(pty) = &self.link {
+            let _ = tcsetwinsize(
+                pty.get_ref(),
+                Winsize { ws_row: rows, ws_col: cols, ws_xpixel: 0, ws_ypixel: 0 },
+            );
+        }
+    }
+
+    /// Answers the queries in output that was just fed, and keeps its events for the block.
+    fn react(&mut self, events: Vec<Event>) {
+        if let Some(journal) = &mut self.journal {
+            // Before the answers go: one that is repeated after a crash would be junk at a prompt.
+            journal.log.set_answered();
+            journal.scrub |= events.iter().any(|event| matches!(event, Event::HistoryErased));
+        }
+        let replies = self.screen.term.take_replies();
+        self.reply(replies);
+        self.news.extend(events.into_iter().map(News::Terminal));
+    }
+}

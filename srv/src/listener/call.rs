@@ -1,0 +1,102 @@
+//! What a handler knows of the request that it serves, and of who sent it.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+use troupe_proto::block::{Env, own_env};
+use troupe_proto::rpc::RequestKey;
+use troupe_proto::units::Seconds;
+use troupe_proto::{Method, Result};
+
+use crate::blocks::Block;
+use crate::procs;
+use crate::server::Server;
+
+/// Implemented by the params of every method in the table.
+pub trait Handler: Method {
+    fn handle(self, call: &Call) -> impl Future<Output = Result<Self::Reply>> + Send;
+}
+
+pub struct Call {
+    pub server: Arc<Server>,
+    pub peer: Arc<Peer>,
+    /// The same each time that this request is sent.
+    pub key: Option<RequestKey>,
+    /// Set if the request was sent before, to a server that went away.
+    pub waited: Option<Duration>,
+}
+
+impl Call {
+    /// The block that the caller runs in, known from its ancestry.
+    pub fn block(&self) -> Option<Arc<Block>> {
+        self.server.blocks.containing(self.peer.pid?)
+    }
+
+    /// `given`, or the environment that the calling process started with.
+    pub fn env_or(&self, given: Option<Env>) -> Env {
+        given
+            .or_else(|| Some(procs::environ(self.peer.pid?)?.into_iter().collect()))
+            .unwrap_or_else(own_env)
+    }
+
+    pub fn cwd(&self) -> Option<PathBuf> {
+        procs::cwd(self.peer.pid?)
+    }
+
+    /// `None` if `timeout`, counted from when the request was first sent, ran out first.
+    pub async fn within<T>(
+        &self,
+        timeout: Option<Seconds>,
+        work: impl Future<Output = T>,
+    ) -> Option<T> {
+        match timeout {
+            Some(Seconds(all)) => {
+                tokio::time::timeout(all.saturating_sub(self.waited.unwrap_or_default()), work)
+                    .await
+                    .ok()
+            }
+            None => Some(work.await),
+        }
+    }
+}
+
+/// The far end of a connection.
+pub struct Peer {
+    pub pid: Option<u32>,
+    /// JSON messages for it, without their newlines. A slow reader makes senders wait.
+    pub out: mpsc::Sender<Vec<u8>>,
+    tasks: Mutex<JoinSet<()>>,
+}
+
+impl Peer {
+    pub fn new(pid: Option<u32>) -> (Arc<Peer>, mpsc::Receiver<Vec<u8>>) {
+        let (out, outgoing) = mpsc::channel(16);
+        (Arc::new(Peer { pid, out, tasks: Mutex::default() }), outgoing)
+    }
+
+    /// Runs `work` until it is done or the peer hangs up.
+    pub fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
+        let mut tasks = self.tasks.lock();
+        while tasks.try_join_next().is_some() {}
+        tasks.spawn(work);
+    }
+
+    pub(super) fn task_count(&self) -> usize {
+        let mut tasks = self.tasks.lock();
+        while tasks.try_join_next().is_some() {}
+        tasks.len()
+    }
+
+    /// Resolves when no task is left.
+    pub(super) async fn idle(&self) {
+        while std::future::poll_fn(|cx| self.tasks.lock().poll_join_next(cx)).await.is_some() {}
+    }
+
+    pub fn hang_up(&self) {
+        self.tasks.lock().abort_all();
+    }
+}

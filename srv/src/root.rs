@@ -1,0 +1,30 @@
+//! The top of the actor tree.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use troupe_proto::Result;
+
+use crate::actor::{Actor, Address};
+use crate::blocks::Blocks;
+use crate::listener::Listener;
+use crate::server::Server;
+
+pub struct Root;
+
+impl Actor for Root {
+    type Msg = Infallible;
+    type Seed = Arc<Server>;
+
+    async fn start(server: Arc<Server>, me: &Address<Infallible>) -> Result<Root> {
+        let (actors, parent) = (&server.actors, Some(me.node()));
+        actors.blocks.spawn::<Blocks>(parent, server.clone()).await?;
+        // Last, so that no request sees a half-recovered server.
+        actors.listener.spawn::<Listener>(parent, server.clone()).await?;
+        Ok(Root)
+    }
+
+    async fn handle(&mut self, never: Infallible) {
+        match never {}
+    }
+}

@@ -1,0 +1,95 @@
+//! The server's copy of `config.toml`: reloaded on save, and the last good one kept.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::{Notify, watch};
+use troupe_proto::Result;
+use troupe_proto::config::{Config, parse_toml};
+use troupe_proto::paths::Paths;
+
+use crate::actor::Task;
+use crate::server::Server;
+
+pub const TOPIC: &str = "settings";
+/// An editor's save is several changes, and the file may be empty between them.
+const SETTLE: Duration = Duration::from_millis(50);
+
+#[derive(Clone)]
+pub struct Settings(watch::Sender<Arc<Config>>);
+
+fn last_good(paths: &Paths) -> PathBuf {
+    paths.state.join("last-good-config.toml")
+}
+
+fn read(paths: &Paths) -> Result<Config> {
+    let source = Config::read(&paths.config_file())?;
+    let config = parse_toml(&paths.config_file(), &source)?;
+    if Config::read(&last_good(paths)).ok().as_ref() != Some(&source) {
+        let _ = fs::write(last_good(paths), source);
+    }
+    Ok(config)
+}
+
+impl Settings {
+    /// A mistake stops a fresh server from starting, since defaults might do what the user had
+    /// switched off. One with programs to serve goes on with the last good file, and returns the mistake.
+    pub fn load(paths: &Paths, has_programs: bool) -> Result<(Settings, Option<String>)> {
+        let (config, mistake) = match read(paths) {
+            Ok(config) => (config, None),
+            Err(mistake) if has_programs => {
+                (Config::load(&last_good(paths)).unwrap_or_default(), Some(mistake))
+            }
+            Err(mistake) => return Err(mistake),
+        };
+        Ok((Settings(watch::Sender::new(Arc::new(config))), mistake.map(explain)))
+    }
+
+    pub fn get(&self) -> Arc<Config> {
+        self.0.borrow().clone()
+    }
+
+    pub fn subscribe(&self) -> watch::Receiver<Arc<Config>> {
+        self.0.subscribe()
+    }
+}
+
+fn explain(mistake: troupe_proto::Error) -> String {
+    format!("{mistake}; the last good settings stay in force")
+}
+
+pub fn watch(server: &Arc<Server>) -> Task {
+    let server = server.clone();
+    Task::spawn(async move {
+        let saved = Arc::new(Notify::new());
+        let _ = fs::create_dir_all(&server.paths.config);
+        let mut _watches = Vec::new();
+        loop {
+            // The file may be a link into a folder of dotfiles, and the link may change.
+            let file = server.paths.config_file();
+            let files: BTreeSet<_> = fs::canonicalize(&file).into_iter().chain([file]).collect();
+            let watches = files.iter().map(|file| {
+                let saved = saved.clone();
+                server.watcher.file(file, move || saved.notify_one())
+            });
+            _watches = watches
+                .filter_map(|watch| watch.inspect_err(|error| tracing::warn!(%error)).ok())
+                .collect();
+            match read(&server.paths) {
+                Ok(config) => {
+                    server
+                        .settings
+                        .0
+                        .send_if_modified(|old| *std::mem::replace(old, Arc::new(config)) != **old);
+                    server.events.set_problem(TOPIC, None);
+                }
+                Err(mistake) => server.events.set_problem(TOPIC, Some(explain(mistake))),
+            }
+            saved.notified().await;
+            tokio::time::sleep(SETTLE).await;
+        }
+    })
+}

@@ -1,0 +1,25 @@
+# Marks prompts and commands (OSC 133). `troupe run` sets __troupe_run, so that the end of a command
+# that was interrupted is marked too.
+
+__troupe_done() {
+    local code=$?
+    printf '\033]133;D;%s;troupe=%s\007' "$code" "${__troupe_run-}"
+    __troupe_run=
+    return "$code"
+}
+
+__troupe_prompt() {
+    local code=$?
+    # Before bash 4.4 there is no PS0 to mark where a prompt ends.
+    if ((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] >= 404)); then
+        printf '\033]133;A;redraw=last\007'
+        [[ ${PS0-} == *'133;C'* ]] || PS0=${PS0-}'\e]133;C\a'
+    fi
+    return "$code"
+}
+
+if [[ ${PROMPT_COMMAND-} != *__troupe_done* ]]; then
+    PROMPT_COMMAND=$'__troupe_done\n'${PROMPT_COMMAND-}$'\n__troupe_prompt'
+    # Another bash would not have these functions.
+    export -n PROMPT_COMMAND
+fi

@@ -1,0 +1,10 @@
+# fish 4 marks its own prompts (OSC 133). `troupe run` sets __troupe_run, so that the end of a
+# command that was interrupted is marked too.
+
+function __troupe_done --on-event fish_postexec
+    set -l code $status
+    if set -q __troupe_run
+        printf '\033]133;D;%s;troupe=%s\007' $code $__troupe_run
+        set -e __troupe_run
+    end
+end

@@ -1,0 +1,123 @@
+//! Interactive shells: prompt marks with no edit to the user's files, and `block.run`.
+
+mod run;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use troupe_proto::Result;
+use troupe_proto::error::Doing;
+use troupe_proto::text::shell_word;
+
+use crate::runtime::Launch;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    Bash,
+    Zsh,
+    Fish,
+    Posix,
+}
+
+impl Dialect {
+    /// `None` unless `argv` starts a shell that reads commands from its terminal.
+    pub fn of(argv: &[String]) -> Option<Dialect> {
+        let (program, args) = argv.split_first()?;
+        let dialect = match program.rsplit('/').next()?.trim_start_matches('-') {
+            "bash" => Dialect::Bash,
+            "zsh" => Dialect::Zsh,
+            "fish" => Dialect::Fish,
+            "sh" | "dash" | "ash" | "ksh" | "mksh" | "oksh" | "yash" => Dialect::Posix,
+            _ => return None,
+        };
+        let mut args = args.iter().map(String::as_str);
+        while let Some(arg) = args.next() {
+            match arg {
+                "--rcfile" | "--init-file" | "--init-command" | "-o" | "+o" | "-O" | "+O" => {
+                    args.next();
+                }
+                "-C" if dialect == Dialect::Fish => _ = args.next(),
+                _ if arg.starts_with("--command") => return None,
+                _ if arg.starts_with("--") => {}
+                _ if arg.starts_with(['-', '+']) && !arg.contains('c') => {}
+                _ => return None,
+            }
+        }
+        Some(dialect)
+    }
+
+    /// The file that makes this shell mark its prompts. Reading it twice does no harm.
+    fn marks(self, state: &Path) -> Result<PathBuf> {
+        match self {
+            Dialect::Bash => install(state, "marks.bash", include_str!("marks.bash")),
+            Dialect::Zsh => install(state, "marks.zsh", include_str!("marks.zsh")),
+            Dialect::Fish => install(state, "marks.fish", include_str!("marks.fish")),
+            Dialect::Posix => install(state, "marks.sh", include_str!("marks.sh")),
+        }
+    }
+
+    fn source(self, file: &Path) -> String {
+        let command = if self == Dialect::Fish { "source" } else { "." };
+        format!("{command} {}", shell_word(&file.to_string_lossy()))
+    }
+}
+
+fn install(state: &Path, name: &str, text: &str) -> Result<PathBuf> {
+    let file = state.join("shell").join(name);
+    if !fs::read_to_string(&file).is_ok_and(|present| present == text) {
+        // A shell may be reading the old one.
+        let fresh = file.with_file_name("new");
+        let written =
+            fs::create_dir_all(state.join("shell")).and_then(|()| fs::write(&fresh, text));
+        written
+            .and_then(|()| fs::rename(fresh, &file))
+            .doing(format_args!("write {}", file.display()))?;
+    }
+    Ok(file)
+}
+
+/// Has an interactive shell read our marks after the user's own files. One that cannot be told to,
+/// such as a login bash, gets them with its first `run`; so does any when the disk is full.
+pub fn integrate(state: &Path, launch: &mut Launch) {
+    let _ = try_integrate(state, launch);
+}
+
+fn try_integrate(state: &Path, Launch { argv, env, .. }: &mut Launch) -> Result<()> {
+    let Some(dialect) = Dialect::of(argv) else { return Ok(()) };
+    let only = |allowed: &[&str]| argv[1..].iter().all(|arg| allowed.contains(&arg.as_str()));
+    let marks = dialect.source(&dialect.marks(state)?);
+    match dialect {
+        Dialect::Bash if only(&["-i", "--noprofile"]) => {
+            let rc =
+                install(state, "bashrc", &format!("[ ! -e ~/.bashrc ] || . ~/.bashrc\n{marks}\n"))?;
+            argv.splice(1..1, ["--rcfile".into(), rc.display().to_string()]);
+        }
+        Dialect::Zsh if only(&["-i", "-l", "--login"]) => {
+            let zshenv =
+                install(state, ".zshenv", &format!("{}{marks}\n", include_str!("zshenv.zsh")))?;
+            let ours = zshenv.parent().unwrap_or(state).display().to_string();
+            if let Some(theirs) = env.insert("ZDOTDIR".into(), ours) {
+                env.insert("TROUPE_ZDOTDIR".into(), theirs);
+            }
+        }
+        Dialect::Fish => drop(argv.splice(1..1, ["--init-command".into(), marks])),
+        _ => {}
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_shell_that_reads_its_terminal_has_a_dialect() {
+        let of = |line: &str| Dialect::of(&line.split(' ').map(String::from).collect::<Vec<_>>());
+        assert_eq!(of("/bin/bash --norc --rcfile x -il"), Some(Dialect::Bash));
+        assert_eq!(of("-zsh"), Some(Dialect::Zsh));
+        assert_eq!(of("fish -C x"), Some(Dialect::Fish));
+        for line in ["sh -c x", "bash -lc x", "bash script.sh", "fish --command=x", "python3"] {
+            assert_eq!(of(line), None, "{line}");
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! `block.run`: one command in a live shell, with its output alone and its exit code.
+//!
+//! The command goes in a file, and the shell is only told to read that. So its length, quotes, tabs
+//! and line breaks mean nothing to the line editor, and an unclosed quote is an error, not a hang.
+
+use std::fs;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use troupe_proto::block::{Ran, Run};
+use troupe_proto::client::new_key;
+use troupe_proto::error::Doing;
+use troupe_proto::rpc::RequestKey;
+use troupe_proto::text::{clip, one_line, shell_word};
+use troupe_proto::{ErrorKind, Result, fail};
+use troupe_term::plain_text;
+
+use super::Dialect;
+use crate::actor::blocking;
+use crate::blocks::Block;
+use crate::console::Captured;
+use crate::listener::{Call, Handler};
+use crate::procs;
+
+/// How long something else may have the terminal before `run` gives up.
+const BUSY_GRACE: Duration = Duration::from_secs(3);
+/// A program can end, and hand the terminal back, with no output to say so.
+const BUSY_RECHECK: Duration = Duration::from_millis(50);
+/// Output is kept this long after its answer, in case that is lost with the server.
+const KEEP_OUTPUT: Duration = Duration::from_secs(2);
+/// Ctrl-E and Ctrl-U clear a half-typed line, and the space keeps ours out of the shell's history.
+const CLEAR_LINE: &str = "\x05\x15 ";
+
+/// Dropping it withdraws a command that the shell has not read yet.
+struct Command {
+    block: Arc<Block>,
+    key: RequestKey,
+    tag: String,
+    file: PathBuf,
+}
+
+impl Handler for Run {
+    async fn handle(self, call: &Call) -> Result<Ran> {
+        let block = call.server.blocks.find(&self.block)?;
+        if self.command.contains('\0') {
+            fail!(InvalidParams, "the command holds a NUL byte, which no shell can be given");
+        }
+        let key = call.key.unwrap_or_else(new_key);
+        let tag = format!("{key:x}");
+        let command = Command { file: block.run_folder().join(&tag), block, key, tag };
+        call.within(self.timeout, command.carry_out(call, &self.command)).await.transpose()?;
+
+        let Some(Captured { raw, exit_code }) = command.block.console.captured(&command.tag) else {
+            return Ok(Ran { output: String::new(), exit_code: None });
+        };
+        let Some(raw) = raw else {
+            fail!(
+                TooLarge,
+                "the command printed over {} MB; send its output to a file",
+                Captured::LIMIT >> 20
+            );
+        };
+        let output = if raw.len() < 16 << 10 {
+            plain_text(&raw)
+        } else {
+            blocking(move || plain_text(&raw)).await?
+        };
+        Ok(Ran { output, exit_code })
+    }
+}
+
+impl Command {
+    async fn carry_out(&self, call: &Call, text: &str) -> Result<()> {
+        let Block { id, console, .. } = &*self.block;
+        let mut changes = console.subscribe();
+        let typed_before = console.input_state(Some(self.key)).is_some();
+        // One that was typed before a crash is under way already, whoever's turn it now is.
+        let _turn = if typed_before {
+            self.block.run_turn.try_lock().ok()
+        } else {
+            Some(self.block.run_turn.lock().await)
+        };
+        let pid = self.block.info().pid;
+        if console.capture_ended(&self.tag).is_none() {
+            let mut line = String::new();
+            if !typed_before {
+                let dialect = self.shell().await?;
+                let script = self.script(
+                    dialect,
+                    &dialect.source(&dialect.marks(&call.server.paths.state)?),
+                    text,
+                );
+                let written = fs::create_dir_all(self.block.run_folder())
+                    .and_then(|()| fs::write(&self.file, script));
+                written.doing("write the command for the shell")?;
+                line = format!("{CLEAR_LINE}{}\r", dialect.source(&self.file));
+            }
+            console.write(Some(self.key), |_, out| out.extend(line.bytes())).await?;
+        }
+        while console.capture_ended(&self.tag) != Some(true) {
+            tokio::select! {
+                biased;
+                _ = changes.changed() => {}
+                _ = self.block.wait_for(|info| (!info.status.is_live() || info.pid.is_some_and(|now| Some(now) != pid)).then_some(())) => {
+                    fail!(NotRunning, "{id} closed before the command finished; `troupe start {id}` opens it again");
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Waits a little for a shell to be what reads the terminal: typing into anything else could do harm.
+    async fn shell(&self) -> Result<Dialect> {
+        let Block { id, console, .. } = &*self.block;
+        let began = std::time::Instant::now();
+        loop {
+            let info = self.block.info();
+            if !info.status.is_live() {
+                fail!(NotRunning, "{id} is {}; `troupe start {id}` starts it", info.status);
+            }
+            if info.pid.is_none() {
+                fail!(
+                    Unsupported,
+                    "{id} has no real shell to run commands in, under runtime = \"memory\""
+                );
+            }
+            let argv = console.foreground().and_then(procs::argv).unwrap_or_default();
+            if let Some(dialect) = Dialect::of(&argv) {
+                return Ok(dialect);
+            }
+            if began.elapsed() > BUSY_GRACE {
+                let program = argv.first().map_or("a program", String::as_str);
+                return Err(ErrorKind::Refused.with(format_args!(
+                    "{id} is running {program:?}, not waiting at a shell prompt; wait for it, or use `troupe send`"
+                )));
+            }
+            tokio::time::sleep(BUSY_RECHECK).await;
+        }
+    }
+
+    fn script(&self, dialect: Dialect, marks: &str, text: &str) -> String {
+        let (tag, command, shown) =
+            (&self.tag, shell_word(text), shell_word(&one_line(&clip(text, 500))));
+        let (remember, code) = match dialect {
+            Dialect::Fish => (format!("set -g __troupe_run {tag}"), "$status"),
+            _ => (format!("__troupe_run={tag}"), "$?"),
+        };
+        // The space keeps a command that starts with a dash from being an option of `eval`.
+        format!(
+            "{marks}\n{remember}\n\
+             printf '\\033[2m%s\\033[22m\\n\\033]133;C;troupe={tag}\\007' {shown}\n\
+             eval ' '{command}\n\
+             printf '\\033]133;D;%s;troupe={tag}\\007' {code}\n"
+        )
+    }
+}
+
+impl Drop for Command {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.file);
+        let (console, tag) = (self.block.console.clone(), std::mem::take(&mut self.tag));
+        tokio::spawn(async move {
+            tokio::time::sleep(KEEP_OUTPUT).await;
+            console.forget_capture(&tag);
+        });
+    }
+}
