@@ -146,13 +146,17 @@ impl Command {
             Dialect::Fish => (format!("set -g __troupe_run {tag}"), "$status"),
             _ => (format!("__troupe_run={tag}"), "$?"),
         };
+        let begin = format!("printf '\\033[2m%s\\033[22m\\n\\033]133;C;troupe={tag}\\007' {shown}");
+        let end = format!("printf '\\033]133;D;%s;troupe={tag}\\007' {code}");
         // The space keeps a command that starts with a dash from being an option of `eval`.
-        format!(
-            "{marks}\n{remember}\n\
-             printf '\\033[2m%s\\033[22m\\n\\033]133;C;troupe={tag}\\007' {shown}\n\
-             eval ' '{command}\n\
-             printf '\\033]133;D;%s;troupe={tag}\\007' {code}\n"
-        )
+        let eval = format!("eval ' '{command}");
+        match dialect {
+            // After an interrupt, zsh pads the line before it runs its prompt hooks.
+            Dialect::Zsh => {
+                format!("{marks}\n{remember}\n{begin}\n{{ {eval} }} always {{ {end} }}\n")
+            }
+            _ => format!("{marks}\n{remember}\n{begin}\n{eval}\n{end}\n"),
+        }
     }
 }
 
