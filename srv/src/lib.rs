@@ -8,6 +8,7 @@ mod events;
 mod journal;
 mod listener;
 mod procs;
+pub mod project;
 mod root;
 mod runtime;
 mod server;
