@@ -1,0 +1,100 @@
+//! What reaches history, what leaves it, and how it takes a resize.
+
+use troupe_dev::*;
+
+fn numbered(range: std::ops::Range<usize>, line: impl Fn(usize) -> String) -> Vec<String> {
+    range.map(line).collect()
+}
+
+fn read_all(sandbox: &Sandbox, block: &str) -> Vec<String> {
+    let text = sandbox.ok(&["read", block, "--all"]);
+    text.lines().filter(|line| !line.is_empty()).map(String::from).collect()
+}
+
+#[test]
+fn lines_scrolled_off_a_region_at_the_top_reach_history() {
+    let sandbox = Sandbox::new();
+    for (scroll, padding) in [("\r\n", 0), ("\x1b[S\r", 0), ("\r\n", 60)] {
+        let app = sandbox.app(&["--size", "40x14"]);
+        let mut lines = numbered(0..100, |n| format!("L{n}{}", "-".repeat(padding)));
+        app.write("\x1b[12;1Hfooter\x1b[1;10r\x1b[10;1H");
+        app.show(lines.iter().map(|line| format!("{scroll}{line}")).collect::<String>());
+        lines.push("footer".into());
+        assert_eq!(read_all(&sandbox, &app.block), lines, "{scroll:?}");
+        assert_eq!(sandbox.ok(&["read", &app.block]).lines().nth(11), Some("footer"));
+    }
+}
+
+#[test]
+fn a_region_below_the_top_adds_no_history() {
+    let sandbox = Sandbox::new();
+    let app = sandbox.app(&["--size", "40x14"]);
+    app.write("header\x1b[2;10r\x1b[10;1H");
+    app.show(numbered(0..100, |n| format!("\r\nL{n}")).concat());
+    let expected = [vec!["header".to_owned()], numbered(91..100, |n| format!("L{n}"))].concat();
+    assert_eq!(read_all(&sandbox, "b1"), expected);
+}
+
+#[test]
+fn redraws_that_erase_history_leave_one_copy_and_no_archive() {
+    let sandbox = Sandbox::new();
+    let app = sandbox.app(&[]);
+    let lines = numbered(0..300, |n| format!("line {n}"));
+    app.write(lines.join("\r\n"));
+    app.write_repeated(format!("\x1b[r\x1b[H\x1b[2J\x1b[3J{}", lines[200..].join("\r\n")), 40);
+    app.show("");
+    assert_eq!(read_all(&sandbox, "b1"), lines[200..]);
+    assert_eq!(sandbox.ok(&["read", "b1", "--archive"]).trim(), "");
+}
+
+#[test]
+fn erased_history_is_gone_from_the_disk_too() {
+    const SECRET: &str = "Zq8vX2kJ";
+    let sandbox = Sandbox::new();
+    // Compression leaves the first copy of something that never repeats as it is.
+    let is_on_disk =
+        || sandbox.sh(&format!("grep -rqa -D skip {SECRET} \"$TROUPE_HOME/state\"")).code == 0;
+    let app = sandbox.app(&[]);
+    let erasers: [&dyn Fn(); 3] =
+        [&|| app.show("\x1b[3J"), &|| drop(sandbox.ok(&["clear", "b1"])), &|| {
+            drop(sandbox.ok(&["rm", "b1"]))
+        }];
+    for erase in erasers {
+        app.show(format!(
+            "{SECRET}\r\n{}",
+            numbered(0..3000, |n| format!("line {n}\r\n")).concat()
+        ));
+        wait_until("the history is saved", is_on_disk);
+        erase();
+        assert_eq!(sandbox.run(&["search", SECRET]).stdout, "");
+        wait_until("the history is erased", || !is_on_disk());
+    }
+}
+
+#[test]
+fn resizing_keeps_every_line_and_the_cursor_on_its_character() {
+    let sandbox = Sandbox::new();
+    let app = sandbox.app(&["--size", "120x24"]);
+    let filling = |n| if n % 3 == 0 { "中文x".repeat(29) } else { "abcde".repeat(29) };
+    let mut lines = numbered(0..500, |n| format!("{n:04} {}", filling(n)));
+    app.show(format!("{}\x1b[3D", lines.join("\r\n")));
+    for size in ["80x24", "200x24", "41x24", "80x24"] {
+        sandbox.ok(&["resize", "b1", size]);
+        assert_eq!(read_all(&sandbox, "b1"), lines, "at {size}");
+    }
+    app.show("#");
+    lines[499].replace_range(147..148, "#");
+    assert_eq!(read_all(&sandbox, "b1"), lines);
+}
+
+#[test]
+fn history_keeps_the_newest_lines_up_to_its_limit() {
+    let sandbox = Sandbox::new();
+    sandbox.config("history = 1000");
+    let app = sandbox.app(&[]);
+    let lines = numbered(0..20_000, |n| format!("line {n}"));
+    app.show(lines.join("\r\n"));
+    let kept = read_all(&sandbox, "b1");
+    assert!((1040..5000).contains(&kept.len()), "{} lines", kept.len());
+    assert!(lines.ends_with(&kept));
+}

@@ -1,0 +1,76 @@
+//! `run`, and the documented Python client that does the same. Other shells are in `tests/e2e`.
+
+use troupe_dev::*;
+
+#[test]
+fn run_prints_the_output_alone_and_returns_the_code() {
+    let output = Sandbox::new().sh("B=$(troupe new); troupe run $B 'echo hi; (exit 7)'");
+    assert_eq!((output.stdout.as_str(), output.stderr.as_str(), output.code), ("hi\n", "", 7));
+}
+
+#[test]
+fn the_python_example_does_the_same_over_the_socket() {
+    let sandbox = Sandbox::new();
+    let example = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/examples/run.py");
+    let output =
+        Running::start(sandbox.command("python3").args([example, "echo hi; (exit 7)"]), "")
+            .finish();
+    assert_eq!((output.stdout.as_str(), output.stderr.as_str(), output.code), ("hi\n", "", 7));
+    assert_eq!(sandbox.json(&["ls"]), json!([]));
+}
+
+#[test]
+fn an_interrupted_run_returns_130() {
+    let sandbox = Sandbox::new();
+    let block = sandbox.new_block(&[]);
+    let running = sandbox.spawn(&["run", &block, "sh -c 'echo st''arted; exec sleep 600'"]);
+    sandbox.wait_screen(&block, |screen| screen.lines().any(|line| line == "started"));
+    sandbox.ok(&["keys", &block, "C-c"]);
+    assert_eq!(running.finish().code, 130);
+}
+
+#[test]
+fn a_run_fails_if_its_block_closes() {
+    let sandbox = Sandbox::new();
+    for close in ["stop", "rm"] {
+        let block = sandbox.new_block(&[]);
+        let running = sandbox.spawn(&["run", &block, "echo $((6 * 7))!; sleep 600"]);
+        sandbox.wait_text(&block, "42!");
+        sandbox.ok(&[close, &block]);
+        running.finish().assert_error(125, &block);
+    }
+}
+
+#[test]
+fn a_run_that_times_out_goes_on_and_does_not_spill_into_the_next() {
+    let sandbox = Sandbox::new();
+    let block = sandbox.new_block(&[]);
+    sandbox.sh("mkfifo gate").ok();
+    sandbox.ok(&["run", &block, "true"]);
+    let output = sandbox.run(&["run", &block, "cat gate", "--timeout", "0.5"]);
+    assert_eq!(output.code, 124);
+    sandbox.sh("echo late > gate").ok();
+    sandbox.wait_text(&block, "late\n$");
+    assert_eq!(sandbox.ok(&["run", &block, "echo next"]), "next\n");
+}
+
+#[test]
+fn runs_at_the_same_time_each_get_their_own_output() {
+    let sandbox = Sandbox::new();
+    let block = sandbox.new_block(&[]);
+    let start = |n| sandbox.spawn(&["run", &block, &format!("echo {n}; (exit {n})")]);
+    let runs: Vec<_> = (0..5).map(start).collect();
+    for (n, run) in (0..).zip(runs) {
+        let output = run.finish();
+        assert_eq!((output.stdout, output.code), (format!("{n}\n"), n), "{}", output.stderr);
+    }
+}
+
+#[test]
+fn run_types_nothing_into_a_program_that_is_not_a_shell() {
+    let sandbox = Sandbox::new();
+    let app = sandbox.app(&[]);
+    sandbox.run(&["run", "b1", "echo hi"]).assert_error(125, "shell");
+    sandbox.ok(&["send", "b1", "first"]);
+    app.expect("first");
+}
