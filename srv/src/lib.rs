@@ -11,6 +11,7 @@ mod procs;
 pub mod project;
 mod root;
 mod runtime;
+mod secrets;
 mod server;
 mod settings;
 mod shell;

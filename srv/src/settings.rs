@@ -12,6 +12,7 @@ use troupe_proto::config::{Config, parse_toml};
 use troupe_proto::paths::Paths;
 
 use crate::actor::Task;
+use crate::secrets::Secrets;
 use crate::server::Server;
 
 pub const TOPIC: &str = "settings";
@@ -28,6 +29,7 @@ fn last_good(paths: &Paths) -> PathBuf {
 fn read(paths: &Paths) -> Result<Config> {
     let source = Config::read(&paths.config_file())?;
     let config = parse_toml(&paths.config_file(), &source)?;
+    Secrets::of(&config)?;
     if Config::read(&last_good(paths)).ok().as_ref() != Some(&source) {
         let _ = fs::write(last_good(paths), source);
     }

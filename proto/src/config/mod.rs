@@ -3,6 +3,7 @@
 mod actions;
 mod ui;
 
+use std::collections::BTreeMap;
 use std::io;
 use std::path::Path;
 
@@ -25,6 +26,8 @@ pub struct Config {
     pub runtime: RuntimeKind,
     pub limits: Limits,
     pub restart: RestartLimits,
+    /// Regular expressions, by name, for secrets that the built-in ones miss.
+    pub secrets: BTreeMap<String, String>,
     pub keys: Keys,
     pub theme: Theme,
     pub ui: Ui,
@@ -38,6 +41,7 @@ impl Default for Config {
             runtime: RuntimeKind::Pty,
             limits: Limits::default(),
             restart: RestartLimits::default(),
+            secrets: BTreeMap::new(),
             keys: Keys::default(),
             theme: Theme::default(),
             ui: Ui::default(),
