@@ -1,1 +1,3 @@
 //! The real binary with real outside programs, a module per topic. Run with `scripts/e2e`.
+
+mod shells;

@@ -176,6 +176,18 @@ fn resize_tells_the_program() {
 }
 
 #[test]
+fn a_shell_at_its_prompt_is_told_of_a_resize_even_if_the_size_came_back() {
+    let sandbox = Sandbox::new();
+    let app = sandbox.app(&[]);
+    app.show("\x1b]133;A\x07$ ");
+    let mut rpc = sandbox.rpc();
+    for cols in [40, 120] {
+        rpc.request("block.resize", json!({"block": "b1", "size": {"cols": cols, "rows": 40}}));
+    }
+    wait_until("the app is told", || app.resizes() > 0 && app.size() == (120, 40));
+}
+
+#[test]
 fn a_name_is_unique_and_matched_exactly() {
     let sandbox = Sandbox::new();
     sandbox.new_block(&["--name", "web", "--", "cat"]);

@@ -153,6 +153,10 @@ impl Inner {
 
     /// False if the PTY is full.
     pub(super) fn flush_input(&mut self) -> bool {
+        // Whatever this input starts must find the right size.
+        if self.tell_size_at.is_some() {
+            self.tell_size();
+        }
         while let Some(item) = self.input.items.front_mut() {
             let mut note = |key: Option<RequestKey>, state| {
                 if let (Some(key), Some(journal)) = (key, &mut self.journal) {

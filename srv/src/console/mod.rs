@@ -8,13 +8,13 @@ mod input;
 mod pump;
 mod recover;
 mod save;
+mod size;
 
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 use std::time::Instant;
 
 use parking_lot::Mutex;
-use rustix::termios::{Winsize, tcsetwinsize};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 use tokio::sync::{Notify, watch};
@@ -55,6 +55,8 @@ struct Inner {
     news: Vec<News>,
     last_output: Instant,
     last_typed: Option<Instant>,
+    /// When to tell the program of a resize that it has not heard of yet.
+    tell_size_at: Option<Instant>,
 }
 
 /// Everything that is made from a program's output, and so is checkpointed and replayed.
@@ -116,6 +118,7 @@ impl Console {
             news: Vec::new(),
             last_output: Instant::now(),
             last_typed: None,
+            tell_size_at: None,
         };
         let (wake_pump, wake_saver) = (Notify::new(), Notify::new());
         Console { inner: Mutex::new(inner), changed: watch::Sender::new(()), wake_pump, wake_saver }
@@ -155,13 +158,6 @@ impl Console {
         let mut inner = self.inner.lock();
         inner.history_limit = lines;
         inner.screen.term.set_history_limit(lines);
-    }
-
-    pub(crate) fn resize(&self, size: Size) {
-        if self.with(|term| term.size()) != size {
-            self.mark(Mark::Resize { cols: size.cols, rows: size.rows });
-            self.inner.lock().tell_size();
-        }
     }
 
     /// Erases history, and returns once it has left the disk too.
@@ -253,17 +249,6 @@ impl Inner {
         match &self.link {
             Link::Pty(pty) => Some(pty.clone()),
             Link::None | Link::Void => None,
-        }
-    }
-
-    /// The kernel signals the program only if the size differs.
-    fn tell_size(&self) {
-        let Size { cols, rows } = self.screen.term.size();
-        if let Link::Pty(pty) = &self.link {
-            let _ = tcsetwinsize(
-                pty.get_ref(),
-                Winsize { ws_row: rows, ws_col: cols, ws_xpixel: 0, ws_ypixel: 0 },
-            );
         }
     }
 

@@ -4,7 +4,9 @@ use std::io::ErrorKind;
 use std::os::fd::{AsFd, OwnedFd};
 use std::time::Instant;
 
+use futures_util::future::OptionFuture;
 use tokio::io::unix::AsyncFd;
+use tokio::time::sleep_until;
 
 use super::save::Occasion;
 use super::{Console, News};
@@ -23,12 +25,13 @@ enum Source {
 impl Console {
     pub(super) async fn pump(&self, report: &impl Fn(News)) {
         loop {
-            let (pty, has_room, has_input, news) = {
+            let (pty, has_room, has_input, tell_size_at, news) = {
                 let mut inner = self.inner.lock();
                 (
                     inner.pty(),
                     inner.has_room(),
                     !inner.input.is_empty(),
+                    inner.tell_size_at,
                     std::mem::take(&mut inner.news),
                 )
             };
@@ -39,6 +42,9 @@ impl Console {
             };
             tokio::select! {
                 () = self.wake_pump.notified() => {}
+                Some(()) = OptionFuture::from(tell_size_at.map(|at| sleep_until(at.into()))) => {
+                    self.inner.lock().tell_size();
+                }
                 Ok(mut ready) = pty.writable(), if has_input => {
                     if !self.inner.lock().flush_input() {
                         ready.clear_ready();

@@ -76,6 +76,11 @@ impl Terminal {
         self.emulator.resize(size.clamped());
     }
 
+    /// Whether a shell is waiting at a prompt that it draws again when its size changes.
+    pub fn redraws_prompt(&self) -> bool {
+        self.emulator.redrawn_from().is_some()
+    }
+
     pub fn set_history_limit(&mut self, lines: usize) {
         self.emulator.history.set_limit(lines);
         self.emulator.archive.lines.set_limit(lines);

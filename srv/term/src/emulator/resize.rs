@@ -41,7 +41,7 @@ impl Emulator {
 
     /// The first row that a waiting shell will draw again. The shell finds it by moving up as many
     /// rows as it drew, so from there on rows must not be wrapped again.
-    fn redrawn_from(&self) -> Option<usize> {
+    pub fn redrawn_from(&self) -> Option<usize> {
         let Screen { grid, cursor, .. } = &self.screen;
         let mut upwards = (0..=cursor.row).rev();
         match self.prompt? {
