@@ -112,6 +112,11 @@ fn zsh_told_to_read_no_rc_file() {
 }
 
 #[test]
+fn zsh_with_a_slow_rc_file() {
+    Shell::start(&["zsh"], &[(".zshrc", "sleep 4; FROM=rc")]).check("echo $FROM", "rc\n", 0);
+}
+
+#[test]
 fn fish_with_a_users_config() {
     let config = "function greet; echo hello; end; function fish_prompt; echo $PWD; echo '> '; end";
     let shell = Shell::start(&["fish"], &[(".config/fish/config.fish", config)]);

@@ -74,3 +74,23 @@ fn run_types_nothing_into_a_program_that_is_not_a_shell() {
     sandbox.ok(&["send", "b1", "first"]);
     app.expect("first");
 }
+
+#[test]
+fn run_does_not_answer_a_question_that_the_shell_itself_is_asking() {
+    let sandbox = Sandbox::new();
+    let block = sandbox.new_block(&[]);
+    sandbox.ok(&["send", &block, "read -p $((6 * 7))? answer", "--enter"]);
+    sandbox.wait_text(&block, "42?");
+    sandbox.run(&["run", &block, "echo hi"]).assert_error(125, "not waiting at a shell prompt");
+    sandbox.ok(&["send", &block, "mine", "--enter"]);
+    assert_eq!(sandbox.ok(&["run", &block, "echo $answer"]), "mine\n");
+}
+
+#[test]
+fn run_reaches_a_shell_that_was_started_from_the_first() {
+    let sandbox = Sandbox::new();
+    let block = sandbox.new_block(&[]);
+    sandbox.ok(&["send", &block, "PS1=$((6 * 7))? bash --norc", "--enter"]);
+    sandbox.wait_text(&block, "42?");
+    assert_eq!(sandbox.ok(&["run", &block, "echo $SHLVL"]), "2\n");
+}

@@ -21,6 +21,17 @@ pub struct Captures {
     /// Oldest first. Only the last can be open.
     list: VecDeque<Capture>,
     chunks_made: u64,
+    pub(super) phase: Phase,
+}
+
+/// What a shell is doing, going by its marks.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Phase {
+    /// It has made none: it is starting, or never will.
+    #[default]
+    Unmarked,
+    Waiting,
+    Running,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -54,7 +65,10 @@ impl Captures {
     pub fn feed(&mut self, bytes: &[u8], events: &[Event]) {
         let mut from = 0;
         for event in events {
-            let Event::Mark { at, kind, key: Some(key) } = event else { continue };
+            let Event::Mark { at, kind, key } = event else { continue };
+            self.phase =
+                if matches!(kind, MarkKind::Output) { Phase::Running } else { Phase::Waiting };
+            let Some(key) = key else { continue };
             self.append(bytes.get(from..*at).unwrap_or_default());
             from = *at;
             match (kind, self.list.back_mut()) {
@@ -122,6 +136,10 @@ impl Captures {
 }
 
 impl Console {
+    pub fn shell_phase(&self) -> Phase {
+        self.inner.lock().screen.captures.phase
+    }
+
     /// `None` until the command starts, and then whether it has ended.
     pub fn capture_ended(&self, key: &str) -> Option<bool> {
         self.inner.lock().screen.captures.find(key).map(|capture| capture.exit_code.is_some())

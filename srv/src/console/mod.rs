@@ -15,6 +15,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use parking_lot::Mutex;
+use rustix::termios::{LocalModes, tcgetattr};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 use tokio::sync::{Notify, watch};
@@ -23,8 +24,8 @@ use troupe_proto::error::Doing;
 use troupe_proto::vt::Size;
 use troupe_term::{Event, Terminal};
 
-pub use self::capture::Captured;
 use self::capture::Captures;
+pub use self::capture::{Captured, Phase};
 use self::input::InputQueue;
 use crate::journal::{CheckpointStore, Log, Mark};
 use crate::procs;
@@ -97,7 +98,10 @@ impl Screen {
     fn apply(&mut self, mark: Mark) {
         match mark {
             Mark::Resize { cols, rows } => self.term.resize(Size { cols, rows }),
-            Mark::NewProgram => self.term.reset_for_new_program(),
+            Mark::NewProgram => {
+                self.term.reset_for_new_program();
+                self.captures.phase = Phase::Unmarked;
+            }
             Mark::ClearHistory => {
                 self.term.clear_history();
                 self.captures.forget_finished();
@@ -152,6 +156,12 @@ impl Console {
     /// The leader of the process group that would read what is typed now.
     pub fn foreground(&self) -> Option<u32> {
         procs::foreground(self.pty()?.as_fd())
+    }
+
+    /// Whether the kernel collects whole lines, as it does for all but editors and the like.
+    pub fn reads_lines(&self) -> bool {
+        let termios = self.pty().and_then(|pty| tcgetattr(pty.as_fd()).ok());
+        termios.is_some_and(|termios| termios.local_modes.contains(LocalModes::ICANON))
     }
 
     pub fn set_history_limit(&self, lines: usize) {

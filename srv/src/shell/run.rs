@@ -19,12 +19,14 @@ use troupe_term::plain_text;
 use super::Dialect;
 use crate::actor::blocking;
 use crate::blocks::Block;
-use crate::console::Captured;
+use crate::console::{Captured, Phase};
 use crate::listener::{Call, Handler};
 use crate::procs;
 
 /// How long something else may have the terminal before `run` gives up.
 const BUSY_GRACE: Duration = Duration::from_secs(3);
+/// The same before the first prompt: some people's rc files are slow.
+const START_GRACE: Duration = Duration::from_secs(30);
 /// A program can end, and hand the terminal back, with no output to say so.
 const BUSY_RECHECK: Duration = Duration::from_millis(50);
 /// Output is kept this long after its answer, in case that is lost with the server.
@@ -126,13 +128,22 @@ impl Command {
                 );
             }
             let argv = console.foreground().and_then(procs::argv).unwrap_or_default();
-            if let Some(dialect) = Dialect::of(&argv) {
+            let (dialect, phase) = (Dialect::of(&argv), console.shell_phase());
+            let has_editor =
+                |dialect: Option<Dialect>| dialect.is_some_and(|d| d != Dialect::Posix);
+            // The command may be a builtin such as `read`, which would take our line as its answer.
+            // A shell started by the command is told apart by its line editor.
+            let in_builtin =
+                phase == Phase::Running && has_editor(dialect) && console.reads_lines();
+            if let Some(dialect) = dialect.filter(|_| !in_builtin) {
                 return Ok(dialect);
             }
-            if began.elapsed() > BUSY_GRACE {
-                let program = argv.first().map_or("a program", String::as_str);
+            let starting = phase == Phase::Unmarked && has_editor(Dialect::of(&info.argv));
+            if began.elapsed() > if starting { START_GRACE } else { BUSY_GRACE } {
+                let program = argv.first().filter(|_| !in_builtin);
+                let program = program.map_or("a command".into(), |name| format!("{name:?}"));
                 return Err(ErrorKind::Refused.with(format_args!(
-                    "{id} is running {program:?}, not waiting at a shell prompt; wait for it, or use `troupe send`"
+                    "{id} is running {program}, not waiting at a shell prompt; wait for it, or use `troupe send`"
                 )));
             }
             tokio::time::sleep(BUSY_RECHECK).await;
