@@ -2,6 +2,7 @@
 
 mod blocks;
 mod events;
+mod memory;
 mod output;
 mod read;
 mod roles;
@@ -39,6 +40,9 @@ enum Command {
     Read(read::Command),
     /// Wait until blocks exit, print something, go quiet or reach a state
     Wait(wait::Args),
+    /// Keep standing notes, which agents get again whenever their context is reset
+    #[command(subcommand)]
+    Memory(memory::Command),
     /// Print what happens, as numbered JSON lines
     Events(events::Args),
     /// Look at, restart or stop the server
@@ -83,6 +87,7 @@ fn run(cli: Cli) -> Outcome {
         Some(Command::TypeIn(command)) => command.run(),
         Some(Command::Read(command)) => command.run(),
         Some(Command::Wait(args)) => args.run(),
+        Some(Command::Memory(command)) => command.run(),
         Some(Command::Events(args)) => args.run(),
         Some(Command::Server(command)) => command.run(),
         Some(Command::Api(Api::Schema)) => {

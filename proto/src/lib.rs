@@ -6,6 +6,7 @@ pub mod config;
 pub mod error;
 pub mod event;
 pub mod layout;
+pub mod memory;
 pub mod method;
 pub mod paths;
 pub mod rpc;

@@ -49,6 +49,13 @@ macro_rules! method_table {
 
             "events.subscribe" Plain $crate::event::Subscribe => $crate::event::Subscribed;
 
+            "memory.add" Plain $crate::memory::Add => $crate::memory::Added;
+            "memory.list" Plain $crate::memory::List => Vec<$crate::memory::Item>;
+            "memory.show" Plain $crate::memory::Show => $crate::memory::Note;
+            "memory.preview" Plain $crate::memory::Preview => String;
+            "memory.locate" Plain $crate::memory::Locate => std::path::PathBuf;
+            "memory.remove" Once $crate::memory::Remove => ();
+
             "server.status" Plain $crate::server::Status => $crate::server::ServerInfo;
             "server.tree" Plain $crate::server::Tree => $crate::server::ActorNode;
             "server.crash" Once $crate::server::Crash => ();

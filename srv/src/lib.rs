@@ -7,6 +7,7 @@ mod control;
 mod events;
 mod journal;
 mod listener;
+mod memory;
 mod procs;
 pub mod project;
 mod root;
