@@ -8,6 +8,9 @@ use troupe_vt::{Line, Size};
 use super::{Emulator, Mode, Position, Screen, default_tabs};
 use crate::{grid::Grid, history::History, links::Links, pen::Pen, row::Row};
 
+/// More lines than this since a prompt are a background job's output, which nothing would redraw.
+const MAX_PROMPT_LINES: usize = 5;
+
 /// How much of its prompt a shell draws again after a resize.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub enum Redraw {
@@ -43,12 +46,13 @@ impl Emulator {
     /// rows as it drew, so from there on rows must not be wrapped again.
     pub fn redrawn_from(&self) -> Option<usize> {
         let Screen { grid, cursor, .. } = &self.screen;
-        let mut upwards = (0..=cursor.row).rev();
+        let mut line_starts = (0..=cursor.row)
+            .rev()
+            .filter(|&row| row == 0 || grid[row].prompt() || !grid[row - 1].wrapped());
+        let prompt = line_starts.clone().take(MAX_PROMPT_LINES).find(|&row| grid[row].prompt());
         match self.prompt? {
-            Redraw::All => upwards.find(|&row| grid[row].prompt()),
-            Redraw::LastLine => {
-                upwards.find(|&row| row == 0 || grid[row].prompt() || !grid[row - 1].wrapped())
-            }
+            Redraw::All => prompt.or(line_starts.next()),
+            Redraw::LastLine => line_starts.next(),
             Redraw::Nothing => None,
         }
     }

@@ -18,7 +18,9 @@ impl Terminal {
         let emulator = &self.emulator;
         let flags = kitty::Flags::from_bits_retain(emulator.screen.kitty_flags());
         if !kitty::encode(key, flags, out) {
-            legacy::encode(key, emulator.modes, emulator.modify_other_keys, out);
+            // Programs ask for both protocols and expect the newer to win.
+            let other_keys = if flags.is_empty() { emulator.modify_other_keys } else { 0 };
+            legacy::encode(key, emulator.modes, other_keys, out);
         }
     }
 

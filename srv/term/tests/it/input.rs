@@ -44,6 +44,12 @@ fn keys_follow_the_protocol_that_the_program_chose() {
 }
 
 #[test]
+fn kitty_keys_win_over_modify_other_keys() {
+    let both = |name: &str| key("\x1b[>5u\x1b[>4;2m", name.parse().unwrap());
+    assert_eq!(["S-Enter", "S-Space"].map(both), ["\x1b[13;2u", " "]);
+}
+
+#[test]
 fn every_ctrl_letter_is_its_control_character() {
     for (letter, byte) in ('a'..='z').zip(1u8..) {
         assert_eq!(key("", Key::new(KeyCode::Char(letter), Mods::CTRL)).as_bytes(), [byte]);

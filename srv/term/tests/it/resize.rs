@@ -87,6 +87,15 @@ fn what_the_shell_will_not_redraw_is_reflowed() {
 }
 
 #[test]
+fn a_background_job_that_prints_at_a_prompt_loses_nothing() {
+    let mut terminal =
+        terminal(20, 12, &format!("\x1b]133;A\x07$ {}", numbered(1..=8, " logged\r\n")));
+    let before = plain(&terminal.text());
+    terminal.resize(size(5, 12));
+    assert_eq!(plain(&terminal.text()), before);
+}
+
+#[test]
 fn a_link_stays_on_its_label_through_history_and_reflow() {
     let label = "\x1b]8;;https://example.com/x\x1b\\a label that wraps\x1b]8;;\x1b\\";
     let mut terminal = terminal(10, 3, &format!("see {label} here\r\n{}", numbered(1..=5, "\r\n")));
