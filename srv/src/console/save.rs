@@ -138,7 +138,9 @@ impl Console {
             if journal.unsaved_since.take().is_none() && journal.log.head() == journal.log.tail() {
                 return Ok(());
             }
-            if !quiet {
+            if quiet {
+                inner.screen.term.compact();
+            } else {
                 // A quiet save must follow, to sync this one and give the log's pages back.
                 journal.unsaved_since = Some(Instant::now());
             }
