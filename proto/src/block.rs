@@ -166,6 +166,9 @@ impl BlockInfo {
     }
 }
 
+/// Marks a block's descendants, so that a stop finds those that have left its session.
+pub const TREE_VARIABLE: &str = "TROUPE_TREE";
+
 /// A program's whole environment.
 pub type Env = BTreeMap<String, String>;
 

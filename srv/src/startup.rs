@@ -80,8 +80,11 @@ async fn assemble(paths: Paths, ending: mpsc::UnboundedSender<Ending>) -> Result
     let (settings, mistake) = Settings::load(&paths, !slots.is_empty())?;
     // Programs that the keeper holds would stall if nothing read their output.
     let dry_run = settings.get().runtime == RuntimeKind::Memory && slots.is_empty();
-    let (store, damage) =
-        if dry_run { (Store::in_memory()?, None) } else { Store::open(&paths.state)? };
+    let (store, damage) = if dry_run {
+        (Store::in_memory()?, None)
+    } else {
+        Store::open(&paths.state, !slots.is_empty())?
+    };
     let events = Events::open(store.clone()).await?;
     events.set_problem(settings::TOPIC, mistake);
     events.set_problem("database file", damage);

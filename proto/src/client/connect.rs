@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
 
+use crate::block::TREE_VARIABLE;
 use crate::error::Doing;
 use crate::paths::{Paths, private_folder};
 use crate::{Result, fail};
@@ -82,6 +83,8 @@ fn start(paths: &Paths) -> Result<()> {
     keeper
         .arg("__keeper")
         .current_dir("/")
+        // Started from a block of another server, it must not end with that block.
+        .env_remove(TREE_VARIABLE)
         .stdin(Stdio::null())
         .stdout(Stdio::null())
         .stderr(Stdio::piped());

@@ -92,8 +92,8 @@ impl Client {
         mut since: Option<u64>,
         mut each: impl FnMut(&Event, &RawValue) -> Result<(), E>,
     ) -> Result<(), E> {
+        since = Some(self.call(&Subscribe { since })?.since);
         loop {
-            since = Some(self.call(&Subscribe { since })?.since);
             while self.read_line() {
                 let notification: Request =
                     serde_json::from_str(&self.line).doing("read an event")?;
@@ -106,6 +106,14 @@ impl Client {
                 Err(error) if error.kind == ErrorKind::NoServer => return Ok(()),
                 other => other?,
             }
+            let subscribed = match self.call(&Subscribe { since }) {
+                // A full disk or a damaged database has cost the new server its latest events.
+                Err(error) if error.kind == ErrorKind::InvalidParams => {
+                    self.call(&Subscribe { since: None })
+                }
+                other => other,
+            };
+            since = Some(subscribed?.since);
         }
     }
 

@@ -38,6 +38,8 @@ pub enum Request {
         run: u64,
     },
     Plain(Input),
+    /// The record was changed from outside.
+    BackUp,
 }
 
 pub struct BlockActor {
@@ -100,6 +102,7 @@ impl BlockActor {
         let (life, last_request) =
             self.block.record(|record| (record.life.clone(), record.last_request));
         let (input, env, key) = match request {
+            Request::BackUp => return self.server.runtime.back_up(self.block.id).await,
             Request::Plain(input) => {
                 self.drive(Some(input)).await;
                 return self.trouble.take().map_or(Ok(()), Err);
@@ -141,7 +144,7 @@ impl BlockActor {
             let life = self.life();
             let program = self.block.program();
             input = Some(match life.phase {
-                Phase::Clearing(_) => self.clear(stored).await,
+                Phase::Clearing(_) => self.clear().await,
                 Phase::Spawning => self.spawn(life.run).await,
                 Phase::Up | Phase::Probing { .. }
                     if program.is_none_or(|program| program.exit.is_some()) =>
@@ -167,7 +170,9 @@ impl BlockActor {
             if let Some(input) = input {
                 record.life.step(input, Timestamp::now(), &rules);
             }
-            (before != record.life, record.clone())
+            let changed = before != record.life;
+            record.revision += u64::from(changed);
+            (changed, record.clone())
         });
         let Ok(health) = self.server.runtime.health(self.block.id) else { return true };
         let pid = self
@@ -202,11 +207,17 @@ impl BlockActor {
             } else {
                 Ok(())
             };
+        if changed
+            && (stored.is_err() || matches!(record.life.phase, Phase::Idle | Phase::Backoff { .. }))
+        {
+            // The copy made for the spawn would have a lost database run the program again.
+            let _ = self.server.runtime.back_up(self.block.id).await;
+        }
         self.block.update(describe);
         stored.is_ok()
     }
 
-    async fn clear(&mut self, stored: bool) -> Input {
+    async fn clear(&mut self) -> Input {
         (self.timer, self.probe) = (None, None);
         self.block.refresh_cwd();
         let stopped = self
@@ -224,7 +235,7 @@ impl BlockActor {
         }
         self.block.console.disconnect().await;
         let exit = self.block.program().and_then(|program| program.exit);
-        self.release(stored).await;
+        self.remove_run_folder().await;
         Input::Cleared { exit, survivors }
     }
 
@@ -267,12 +278,16 @@ impl BlockActor {
         }
     }
 
-    /// While an end cannot be stored, the keeper remembers it.
-    async fn release(&mut self, stored: bool) {
+    async fn remove_run_folder(&self) {
         let folder = self.block.run_folder();
         if folder.exists() {
             let _ = blocking(move || std::fs::remove_dir_all(folder)).await;
         }
+    }
+
+    /// Until an end is stored, the keeper remembers it.
+    async fn release(&mut self, stored: bool) {
+        self.remove_run_folder().await;
         if stored
             && self.server.store.failure().borrow().is_none()
             && self.block.program().is_some()

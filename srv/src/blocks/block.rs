@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{broadcast, watch};
 use troupe_keeper::Exit;
-use troupe_proto::block::{Env, Health, Probe, RestartPolicy};
+use troupe_proto::block::{Env, Health, Probe, RestartPolicy, TREE_VARIABLE};
 use troupe_proto::rpc::RequestKey;
 use troupe_proto::vt::Size;
 use troupe_proto::{BlockId, BlockInfo, ErrorKind, Result, fail};
@@ -49,6 +49,8 @@ pub struct Record {
     /// The last start or restart that was carried out.
     pub last_request: Option<RequestKey>,
     pub life: Life,
+    /// Rises with each change of life or name, to tell the newer of two copies.
+    pub revision: u64,
 }
 
 /// What a program says to whoever is attached now. It is not kept.
@@ -208,7 +210,7 @@ impl Block {
 
     /// The variable that marks the block's descendants.
     pub fn marker(&self) -> (&'static str, String) {
-        ("TROUPE_TREE", format!("{:x}", self.record.lock().marker))
+        (TREE_VARIABLE, format!("{:x}", self.record.lock().marker))
     }
 
     /// For files that live exactly as long as one run. Made by whoever needs it.

@@ -137,17 +137,35 @@ impl Directory {
             self.claim(name, id)?;
         }
         let (marker, last_cwd) = (troupe_proto::client::new_key(), spec.cwd.clone());
-        let record = Record { id, spec, marker, last_cwd, last_request: None, life: Life::new() };
+        let record = Record {
+            id,
+            spec,
+            marker,
+            last_cwd,
+            last_request: None,
+            life: Life::new(),
+            revision: 0,
+        };
         self.insert(record.clone()).set_env(Some(env));
         // With a full disk the keeper's copy of the record must do.
         let _ = self.announce(id, What::Created, move |db| record.save(db)).await;
         Ok(id)
     }
 
-    /// Takes in a block that the keeper holds and the database does not.
+    /// Takes in the keeper's copy of a record, unless the database had one as new.
     pub fn salvage(&self, record: Record) -> Arc<Block> {
+        if let Ok(stored) = self.get(record.id)
+            && stored.record(|stored| stored.revision) >= record.revision
+        {
+            return stored;
+        }
+        self.by_name
+            .retain(|name, owner| *owner != record.id && Some(name) != record.spec.name.as_ref());
         let block = self.insert(record);
         block.save();
+        let told =
+            "the database lacked the latest changes; blocks are restored from the keeper's copy";
+        self.events.set_problem("salvage", Some(told.into()));
         block
     }
 
@@ -156,6 +174,7 @@ impl Directory {
             self.claim(name, block.id)?;
         }
         let (old, record) = block.record(|record| {
+            record.revision += 1;
             (std::mem::replace(&mut record.spec.name, name.clone()), record.clone())
         });
         if let Some(old) = old.filter(|old| Some(old) != name.as_ref()) {

@@ -77,7 +77,7 @@ pub enum Input {
     Vanished {
         last_seen: Timestamp,
     },
-    /// The runtime holds a run that was never stored.
+    /// The runtime holds this run, which may never have been stored.
     Found {
         run: u64,
     },
@@ -162,6 +162,9 @@ impl Life {
             (_, Input::Interrupt { .. } | Input::Vanished { .. }) => {
                 self.stop(Some("the server stopped"));
                 self.interrupted = true;
+            }
+            (Spawning, Input::Found { run }) if run == self.run => {
+                self.step(Input::Spawned, now, rules)
             }
             (_, Input::Found { run }) if run > self.run => {
                 (self.run, self.exit, self.reason) = (run, None, None);

@@ -108,7 +108,10 @@ impl Handler for Rename {
             Err(error) if call.waited.is_some() => blocks.find(&self.name).map_err(|_| error)?,
             found => found?,
         };
-        blocks.rename(&block, Some(self.name).filter(|name| !name.is_empty())).await?;
+        let stored = blocks.rename(&block, Some(self.name).filter(|name| !name.is_empty())).await;
+        // Only a second copy: the name holds without it.
+        let _ = block.request(Request::BackUp).await;
+        stored?;
         Ok(block.info())
     }
 }

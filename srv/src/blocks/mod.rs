@@ -26,6 +26,7 @@ pub use self::directory::Directory;
 pub use self::environment::use_ssh_agent;
 pub use self::lifecycle::{bring_back, interrupt_all};
 use crate::actor::{Actor, Address, Reply, Task};
+use crate::console::SAVE_RETRY;
 use crate::server::Server;
 
 pub enum BlocksMsg {
@@ -36,6 +37,7 @@ pub enum BlocksMsg {
 pub struct Blocks {
     server: Arc<Server>,
     _settings: Task,
+    _catching_up: Task,
 }
 
 impl Actor for Blocks {
@@ -44,8 +46,11 @@ impl Actor for Blocks {
 
     async fn start(server: Arc<Server>, me: &Address<BlocksMsg>) -> Result<Blocks> {
         let recovered = server.runtime.recover().await?;
-        let blocks =
-            Blocks { _settings: me.task(apply_settings(server.clone())), server: server.clone() };
+        let blocks = Blocks {
+            _settings: me.task(apply_settings(server.clone())),
+            _catching_up: me.task(catch_up(server.clone())),
+            server: server.clone(),
+        };
         let all = server.blocks.all();
         join_all(all.iter().map(|block| blocks.spawn(block)))
             .await
@@ -89,6 +94,16 @@ async fn apply_settings(server: Arc<Server>) {
     while settings.changed().await.is_ok() {
         let history = settings.borrow_and_update().history;
         server.blocks.all().iter().for_each(|block| block.console.set_history_limit(history));
+    }
+}
+
+/// Saves every record again after writes have failed, until the disk takes them.
+async fn catch_up(server: Arc<Server>) {
+    let mut failure = server.store.failure();
+    while failure.wait_for(Option::is_some).await.is_ok() {
+        tokio::time::sleep(SAVE_RETRY).await;
+        server.blocks.all().iter().for_each(|block| block.save());
+        server.store.flush().await;
     }
 }
 

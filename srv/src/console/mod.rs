@@ -27,6 +27,7 @@ use troupe_term::{Event, Terminal};
 use self::capture::Captures;
 pub use self::capture::{Captured, Phase};
 use self::input::InputQueue;
+pub use self::save::SAVE_RETRY;
 use crate::journal::{CheckpointStore, Log, Mark};
 use crate::procs;
 
@@ -89,6 +90,8 @@ impl Screen {
     }
 
     fn feed(&mut self, bytes: &[u8]) -> Vec<Event> {
+        #[cfg(test)]
+        recover::tests::panic_on_poison(bytes);
         self.term.feed(bytes);
         let events = self.term.take_events();
         self.captures.feed(bytes, &events);

@@ -9,6 +9,7 @@ use std::time::Instant;
 
 use troupe_proto::Result;
 use troupe_proto::error::Doing;
+use troupe_proto::vt::Size;
 use troupe_term::Event;
 
 use super::{Console, Journal, Screen};
@@ -41,7 +42,7 @@ impl Console {
         let (mut store, checkpoint) = load(folder, &mut notices);
         let from =
             checkpoint.as_ref().map_or_else(Position::default, |checkpoint| checkpoint.position);
-        let log = match log.map(Log::open) {
+        let mut log = match log.map(Log::open) {
             Some(Ok(log)) => log,
             lost => {
                 notices.extend(
@@ -51,17 +52,23 @@ impl Console {
                 Log::create(from).doing("make the output log")?
             }
         };
-        let (size, history_limit) = {
+        // The last writer may have been killed in a flood, with every page in use.
+        log.trim(log.tail(), true);
+        let (mut size, history_limit) = {
             let inner = self.inner.lock();
             (inner.screen.term.size(), inner.history_limit)
         };
+        if log.tail().marks > 0 {
+            // With no checkpoint, only the PTY would know of the resizes that have left the log.
+            size = pty.as_ref().and_then(size_of_pty).unwrap_or(size);
+        }
 
         let (mut checkpoint, mut bad_pieces) = (checkpoint, Vec::new());
         let Replayed { mut screen, replies, events } = loop {
-            let screen = match checkpoint.as_ref().map(Screen::restore) {
+            let screen = match checkpoint.as_ref().map(restore) {
                 Some(Ok(screen)) => screen,
                 Some(Err(cause)) => {
-                    let aside = store.set_aside().doing("set a damaged checkpoint aside")?;
+                    let aside = store.set_aside();
                     notices.push(damaged(&cause, &aside));
                     checkpoint = None;
                     continue;
@@ -87,7 +94,8 @@ impl Console {
 
         {
             let mut inner = self.inner.lock();
-            let unsaved_since = (log.head() != log.tail()).then(Instant::now);
+            let unsaved_since =
+                (log.head() != log.tail() || !notices.is_empty()).then(Instant::now);
             let checkpoints = Arc::new(tokio::sync::Mutex::new(store));
             // Whether the log holds an erasure is not worth knowing: it is rare that it holds anything.
             inner.journal =
@@ -115,6 +123,17 @@ fn load(folder: PathBuf, notices: &mut Vec<String>) -> (CheckpointStore, Option<
             (store, None)
         }
     }
+}
+
+/// A checkpoint that stopped every server from starting would leave the programs unread.
+fn restore(checkpoint: &Checkpoint) -> Result<Screen, String> {
+    catch_unwind(|| Screen::restore(checkpoint))
+        .unwrap_or_else(|_| Err("it crashed the terminal".into()))
+}
+
+fn size_of_pty(pty: &OwnedFd) -> Option<Size> {
+    let size = rustix::termios::tcgetwinsize(pty).ok()?;
+    Size { cols: size.ws_col, rows: size.ws_row }.checked().ok()
 }
 
 fn damaged(cause: &str, aside: &std::path::Path) -> String {
@@ -155,4 +174,31 @@ fn replay(
         catch_unwind(run).map_err(|_| number)?;
     }
     Ok(Replayed { screen, replies, events })
+}
+
+#[cfg(test)]
+pub(super) mod tests {
+    use super::*;
+
+    const POISON: &str = "<poison>";
+
+    /// Stands in for a bug in the terminal.
+    pub fn panic_on_poison(bytes: &[u8]) {
+        assert!(memchr::memmem::find(bytes, POISON.as_bytes()).is_none());
+    }
+
+    #[test]
+    fn output_that_crashes_the_terminal_again_is_dropped_and_the_rest_is_kept() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut log = Log::create(Position::default()).unwrap();
+        log.append(b"before ");
+        log.set_answered();
+        log.append(format!("{POISON:PIECE$}after").as_bytes());
+
+        let console = Console::new(Size::DEFAULT, 100);
+        let log = log.fd().try_clone_to_owned().ok();
+        let notices = console.recover(folder.path().into(), log, None).unwrap();
+        assert!(notices.len() == 1 && notices[0].contains("dropped"), "{notices:?}");
+        assert_eq!(console.with(|term| term.row(0).text), "before after");
+    }
 }

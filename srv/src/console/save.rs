@@ -17,6 +17,8 @@ use crate::procs;
 const QUIET: Duration = Duration::from_secs(1);
 /// A block that is never quiet is saved this often.
 const AT_LATEST: Duration = Duration::from_secs(15);
+/// How long after a failed write, as on a full disk, the next is tried.
+pub const SAVE_RETRY: Duration = Duration::from_secs(2);
 const VERSION: u32 = 1;
 
 /// Many blocks fall quiet together, and each writer is a thread with a heap of its own.
@@ -104,7 +106,7 @@ impl Console {
         let journal = inner.journal.as_ref()?;
         let since = journal.unsaved_since?;
         Some(match journal.log.wants_checkpoint() {
-            true => (since, Occasion::Flood),
+            true => (Instant::now(), Occasion::Flood),
             false => {
                 ((inner.last_output.max(since) + QUIET).min(since + AT_LATEST), Occasion::Quiet)
             }
@@ -161,7 +163,10 @@ impl Console {
 
         let inner = &mut *self.inner.lock();
         if let Some(journal) = inner.journal.as_mut().filter(|_| inner.generation == generation) {
-            journal.scrub |= options.scrub && written.is_err();
+            if written.is_err() {
+                journal.scrub |= options.scrub;
+                journal.unsaved_since = Some(Instant::now() + SAVE_RETRY);
+            }
             // Without a checkpoint the log is all that a crash would leave, so it is kept for as
             // long as it can be. But a full log would stall the program.
             if written.is_ok() || journal.log.wants_checkpoint() {

@@ -101,8 +101,7 @@ impl CheckpointStore {
                 checkpoint.map_or(Loaded::None, Loaded::Ok)
             }
             Err(error) => {
-                let set_aside = store.set_aside().unwrap_or_else(|_| store.dir.join(INDEX));
-                Loaded::Damaged { set_aside, cause: error.to_string() }
+                Loaded::Damaged { set_aside: store.set_aside(), cause: error.to_string() }
             }
         };
         (store, loaded)
@@ -118,7 +117,7 @@ impl CheckpointStore {
             ));
         }
         if self.obstructed {
-            self.set_aside()?;
+            self.rename_damaged()?;
         }
         DirBuilder::new().recursive(true).mode(0o700).create(&self.dir)?;
         let written = self.write_blobs(checkpoint, options).and_then(|blobs| {
@@ -138,8 +137,13 @@ impl CheckpointStore {
         synced
     }
 
-    /// Renames the stored checkpoint to a name that is never written, and returns that.
-    pub fn set_aside(&mut self) -> io::Result<PathBuf> {
+    /// Renames the stored checkpoint to a name that is never written, and returns where it is.
+    /// If it cannot be renamed, every write fails until it can.
+    pub fn set_aside(&mut self) -> PathBuf {
+        self.rename_damaged().unwrap_or_else(|_| self.dir.join(INDEX))
+    }
+
+    fn rename_damaged(&mut self) -> io::Result<PathBuf> {
         self.obstructed = true;
         let names = self.names()?;
         let prefixes = (1..).map(|number| format!("damaged-{number}."));

@@ -55,6 +55,12 @@ pub trait AgentRuntime: Send + Sync {
     /// as after a reboot.
     async fn attach(&self, id: BlockId) -> Result<bool>;
 
+    /// Leaves a copy of the block's record with a backend that outlives the server, in case the
+    /// database is damaged or cannot be written.
+    async fn back_up(&self, _id: BlockId) -> Result<()> {
+        Ok(())
+    }
+
     /// Asking again for the same run is harmless; another run of a live block is `AlreadyRunning`.
     /// `CannotStart` means that trying again would not help.
     async fn start(&self, id: BlockId, launch: Launch) -> Result<()>;

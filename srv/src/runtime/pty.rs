@@ -81,10 +81,7 @@ impl PtyRuntime {
         for (id, note) in &notes {
             match serde_json::from_slice::<Note>(note) {
                 Ok(Note { version: NOTE_VERSION, record, env }) => {
-                    self.blocks
-                        .get(*id)
-                        .unwrap_or_else(|_| self.blocks.salvage(record))
-                        .set_env(env);
+                    self.blocks.salvage(record).set_env(env);
                 }
                 _ => self
                     .blocks
@@ -215,13 +212,17 @@ impl AgentRuntime for PtyRuntime {
             program.map(|program| program.pty),
         )?;
         if !held || !notices.is_empty() {
-            let slot = slot_of(&block)?;
-            self.ask(move |keeper| hold(keeper, &slot)).await?;
+            self.back_up(id).await?;
         }
         for notice in notices {
             self.blocks.events.notice(Some(id), format_args!("{id}: {notice}"));
         }
         Ok(held)
+    }
+
+    async fn back_up(&self, id: BlockId) -> Result<()> {
+        let slot = slot_of(&*self.blocks.get(id)?)?;
+        self.ask(move |keeper| hold(keeper, &slot)).await
     }
 
     async fn start(&self, id: BlockId, Launch { run, argv, cwd, env }: Launch) -> Result<()> {

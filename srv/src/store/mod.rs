@@ -30,8 +30,9 @@ pub struct Store {
 
 impl Store {
     /// Also returns what the user must be told, if the file could not be used as it was.
-    pub fn open(folder: &Path) -> Result<(Store, Option<String>)> {
-        let (db, damage) = open::file(folder)?;
+    /// `programs_wait` says that a server must start, if need be with no file at all.
+    pub fn open(folder: &Path, programs_wait: bool) -> Result<(Store, Option<String>)> {
+        let (db, damage) = open::file(folder, programs_wait)?;
         Ok((Store::serve(db)?, damage))
     }
 

@@ -11,6 +11,8 @@ use troupe_proto::{Result, fail};
 use super::schema::MIGRATIONS;
 
 const FILE: &str = "troupe.db";
+/// SQLite's default.
+const PAGE_SIZE: u64 = 4096;
 
 enum Unusable {
     Damaged(String),
@@ -29,17 +31,26 @@ impl From<rusqlite::Error> for Unusable {
     }
 }
 
-pub fn file(folder: &Path) -> Result<(Connection, Option<String>)> {
+pub fn file(folder: &Path, programs_wait: bool) -> Result<(Connection, Option<String>)> {
     let path = folder.join(FILE);
     let shown = path.display();
-    let is_empty = |path: &Path| fs::metadata(path).ok().map(|file| file.len() == 0);
-    // SQLite would take an emptied file for a new one, and delete the log beside it.
-    let opened = match (is_empty(&path), is_empty(&folder.join(format!("{FILE}-wal")))) {
-        (Some(true), Some(false)) => Err(Unusable::Damaged("it is empty".into())),
+    let len = |path: &Path| fs::metadata(path).ok().map(|file| file.len());
+    // SQLite would take an emptied file for a new one and delete the log beside it, and would pad a
+    // part of a page with zeros.
+    let opened = match (len(&path), len(&folder.join(format!("{FILE}-wal")))) {
+        (Some(0), Some(1..)) => Err(Unusable::Damaged("it is empty".into())),
+        (Some(len), _) if len % PAGE_SIZE != 0 => Err(Unusable::Damaged("it is cut short".into())),
         _ => Connection::open(&path).map_err(Unusable::from).and_then(prepare),
     };
     match opened {
         Ok(db) => Ok((db, None)),
+        // As when a new binary migrated the file and then failed, and the keeper fell back to this one.
+        Err(Unusable::Newer(version)) if programs_wait => {
+            let told = format!(
+                "{shown} is in format {version}, from a newer troupe; nothing is saved until that version serves"
+            );
+            Ok((memory()?, Some(told)))
+        }
         Err(Unusable::Newer(version)) => {
             fail!(
                 Version,
@@ -55,7 +66,7 @@ pub fn file(folder: &Path) -> Result<(Connection, Option<String>)> {
                 "the database was damaged ({cause}) and is set aside as {}",
                 aside.display()
             );
-            Ok((file(folder)?.0, Some(told)))
+            Ok((file(folder, programs_wait)?.0, Some(told)))
         }
         // The programs matter more than the records.
         Err(Unusable::Other(cause)) => {
