@@ -1,5 +1,7 @@
 //! The mishaps that a sandbox's server is meant to survive.
 
+use std::path::PathBuf;
+
 use serde_json::Value;
 
 use crate::{Sandbox, Signal, procs, wait_until};
@@ -22,6 +24,19 @@ impl Sandbox {
         let blocks = self.json(&["ls"]);
         let blocks = blocks.as_array().expect("a list of blocks").iter();
         blocks.map(|block| ["id", "status", "pid"].map(|field| block[field].clone())).collect()
+    }
+
+    /// The server's own files.
+    pub fn state(&self) -> PathBuf {
+        self.troupe_home().join("state")
+    }
+
+    /// Waits for the first checkpoint of the block with this id, and returns its file.
+    #[track_caller]
+    pub fn wait_checkpoint(&self, id: &str) -> PathBuf {
+        let file = self.state().join("blocks").join(id).join("screen/checkpoint");
+        wait_until("the block has a checkpoint", || file.exists());
+        file
     }
 
     /// `kill -9` of the server. Returns once the next one answers.

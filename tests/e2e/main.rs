@@ -1,3 +1,4 @@
 //! The real binary with real outside programs, a module per topic. Run with `scripts/e2e`.
 
+mod full_disk;
 mod shells;

@@ -2,8 +2,14 @@
 
 mod bad_input;
 mod commands;
+mod damage;
 mod history;
 mod large_input;
+mod lifetime;
 mod load;
 mod run;
+mod runtime;
+mod supervision;
+mod survival;
 mod unicode;
+mod upgrade;
