@@ -165,13 +165,22 @@ pub fn absolute_folder(given: Option<PathBuf>) -> troupe_proto::Result<PathBuf> 
 }
 
 fn list(blocks: Vec<BlockInfo>) -> Outcome {
-    let header = ["ID", "NAME", "STATUS", "SIZE", "COMMAND", "TITLE"].map(String::from);
+    let header = ["ID", "NAME", "STATUS", "AGENT", "SIZE", "COMMAND", "TITLE"].map(String::from);
     let row = |info: &BlockInfo| {
         let command =
             info.argv.iter().map(|word| shell_word(&clip(word, 80))).collect::<Vec<_>>().join(" ");
         let name = info.name.clone().unwrap_or_else(|| "-".into());
+        let agent = info.agent.as_ref().map_or("-".into(), |agent| agent.state.to_string());
         let size = format!("{}x{}", info.cols, info.rows);
-        [info.id.to_string(), name, status(info), size, clip(&command, 40), clip(&info.title, 60)]
+        [
+            info.id.to_string(),
+            name,
+            status(info),
+            agent,
+            size,
+            clip(&command, 40),
+            clip(&info.title, 60),
+        ]
     };
     output::table((!blocks.is_empty()).then_some(header).into_iter().chain(blocks.iter().map(row)))
 }

@@ -1,7 +1,9 @@
 //! The `troupe` binary: the commands, and the keeper and server that they start.
 
+mod agent;
 mod blocks;
 mod events;
+mod hook;
 mod memory;
 mod output;
 mod read;
@@ -38,6 +40,10 @@ enum Command {
     TypeIn(type_in::Command),
     #[command(flatten)]
     Read(read::Command),
+    #[command(flatten)]
+    Agent(agent::Command),
+    #[command(flatten)]
+    Hook(hook::Command),
     /// Wait until blocks exit, print something, go quiet or reach a state
     Wait(wait::Args),
     /// Keep standing notes, which agents get again whenever their context is reset
@@ -86,6 +92,8 @@ fn run(cli: Cli) -> Outcome {
         Some(Command::Blocks(command)) => command.run(),
         Some(Command::TypeIn(command)) => command.run(),
         Some(Command::Read(command)) => command.run(),
+        Some(Command::Agent(command)) => command.run(),
+        Some(Command::Hook(command)) => command.run(),
         Some(Command::Wait(args)) => args.run(),
         Some(Command::Memory(command)) => command.run(),
         Some(Command::Events(args)) => args.run(),

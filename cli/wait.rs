@@ -26,6 +26,9 @@ pub struct Args {
     /// Until nothing has been printed for this long
     #[arg(long, group = "until", value_name = "MS")]
     quiet: Option<u32>,
+    /// With --state: also until the agent's background shells and subagents have ended
+    #[arg(long, requires = "state")]
+    no_background: bool,
     /// One block is enough; prints its id
     #[arg(long)]
     any: bool,
@@ -44,7 +47,13 @@ impl Args {
             _ if self.exit => Until::Exit,
             _ => Until::State(self.state),
         };
-        let met = call(&Wait { blocks: self.blocks, until, any: self.any, timeout: self.timeout });
+        let met = call(&Wait {
+            blocks: self.blocks,
+            until,
+            any: self.any,
+            no_background: self.no_background,
+            timeout: self.timeout,
+        });
         let met = met.map_err(if self.exit { Failure::ours } else { Failure::from })?;
         self.format.print(&met, |met| {
             met.iter().filter(|_| self.any).try_for_each(|met| output::line(met.block))

@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use troupe_vt::Size;
 
+use crate::agent::AgentInfo;
 use crate::units::Seconds;
 use crate::{Error, ErrorKind, params, replies, words};
 
@@ -105,6 +106,7 @@ replies! {
         pub cols: u16,
         pub rows: u16,
         pub title: String,
+        pub agent: Option<AgentInfo>,
     }
 
     pub struct Output {
@@ -318,6 +320,9 @@ params! {
         /// One block is enough.
         #[serde(default)]
         pub any: bool,
+        /// With `state`: an agent's background work must be over too.
+        #[serde(default)]
+        pub no_background: bool,
         pub timeout: Option<Seconds>,
     }
 

@@ -1,5 +1,6 @@
 //! The numbered record of what happened.
 
+use crate::agent::{AgentKind, AgentState};
 use crate::block::{Health, Status};
 use crate::units::Timestamp;
 use crate::{BlockId, params, replies};
@@ -28,6 +29,9 @@ replies! {
         Renamed { name: Option<String> },
         #[serde(rename = "block.removed")]
         Removed,
+        /// `kind` and `state` are absent when the agent has gone.
+        #[serde(rename = "agent.state")]
+        AgentState { kind: Option<AgentKind>, state: Option<AgentState>, reason: Option<String> },
         /// A program asked for the user's attention.
         Notification { title: String, body: String },
         /// Troupe has something to tell the user.

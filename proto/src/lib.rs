@@ -1,5 +1,6 @@
 //! Troupe's wire types, framing, settings and client connection. Nothing here knows an actor.
 
+pub mod agent;
 pub mod block;
 pub mod client;
 pub mod config;

@@ -47,6 +47,14 @@ macro_rules! method_table {
             "block.wait" Waits $crate::block::Wait => Vec<$crate::block::Waited>;
             "block.push_log" Once $crate::block::PushLog => ();
 
+            "agent.prompt" Waits $crate::agent::Prompt => $crate::agent::Prompted;
+            "agent.queue" Plain $crate::agent::ListQueue => $crate::agent::Queue;
+            "agent.cancel" Plain $crate::agent::Cancel => ();
+            "agent.reply" Plain $crate::agent::LastReply => $crate::block::Output;
+            "agent.explain" Plain $crate::agent::Explain => $crate::agent::Explanation;
+            "agent.hook" Plain $crate::agent::Hook => $crate::agent::HookAnswer;
+            "agent.launch" Plain $crate::agent::PrepareLaunch => Option<$crate::agent::Launch>;
+
             "events.subscribe" Plain $crate::event::Subscribe => $crate::event::Subscribed;
 
             "memory.add" Plain $crate::memory::Add => $crate::memory::Added;

@@ -1,6 +1,7 @@
 //! Troupe's server: the actor tree. `docs/architecture.md` maps it.
 
 mod actor;
+mod agents;
 mod blocks;
 mod console;
 mod control;

@@ -1,5 +1,6 @@
 //! The real binary on private sockets, a module per topic. `troupe_dev` says how to write one.
 
+mod agents;
 mod bad_input;
 mod commands;
 mod damage;

@@ -26,6 +26,7 @@ pub struct Config {
     pub runtime: RuntimeKind,
     pub limits: Limits,
     pub restart: RestartLimits,
+    pub agents: Agents,
     /// Regular expressions, by name, for secrets that the built-in ones miss.
     pub secrets: BTreeMap<String, String>,
     pub keys: Keys,
@@ -41,6 +42,7 @@ impl Default for Config {
             runtime: RuntimeKind::Pty,
             limits: Limits::default(),
             restart: RestartLimits::default(),
+            agents: Agents::default(),
             secrets: BTreeMap::new(),
             keys: Keys::default(),
             theme: Theme::default(),
@@ -92,6 +94,21 @@ impl Default for RestartLimits {
             backoff: Seconds::new(1),
             stop_grace: Seconds::new(2),
         }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Agents {
+    /// Whether each launch of an agent gets our hooks.
+    pub hooks: bool,
+    /// How long after Enter a prompt may stay in the input box before it counts as not submitted.
+    pub confirm_timeout: Seconds,
+}
+
+impl Default for Agents {
+    fn default() -> Agents {
+        Agents { hooks: true, confirm_timeout: Seconds::new(8) }
     }
 }
 

@@ -12,6 +12,7 @@ use troupe_proto::{ErrorKind, Result, fail};
 use super::life::{Input, Life, Phase, Rules};
 use super::{Block, environment, launch, news, probe};
 use crate::actor::{Actor, Address, Reply, Task, blocking};
+use crate::agents;
 use crate::server::Server;
 
 pub enum BlockMsg {
@@ -46,6 +47,7 @@ pub struct BlockActor {
     server: Arc<Server>,
     block: Arc<Block>,
     _console: Task,
+    _agent: Option<Task>,
     timer: Option<Task>,
     /// With the run that it probes.
     probe: Option<(u64, Task)>,
@@ -62,14 +64,23 @@ impl Actor for BlockActor {
         let (size, title) = block.console.with(|term| (term.size(), term.title().to_owned()));
         block.update(|info| (info.cols, info.rows, info.title) = (size.cols, size.rows, title));
         let _console = me.task(news::serve(server.events.clone(), block.clone()));
-        let mut actor =
-            BlockActor { server, block, _console, timer: None, probe: None, trouble: None };
+        let mut actor = BlockActor {
+            server,
+            block,
+            _console,
+            _agent: None,
+            timer: None,
+            probe: None,
+            trouble: None,
+        };
         let found = match actor.block.program() {
             Some(program) => Some(Input::Found { run: program.run }),
             None if held => None,
             None => Some(Input::Vanished { last_seen: actor.server.blocks.last_seen }),
         };
         actor.step(found).await;
+        actor._agent =
+            Some(me.task(agents::serve(actor.server.clone(), actor.block.clone()).await));
         // The rest may take long, and must not hold up the server's start.
         me.send(BlockMsg::ProgramChanged);
         Ok(actor)

@@ -17,6 +17,7 @@ use super::actor::BlockMsg;
 use super::directory::Directory;
 use super::life::Life;
 use crate::actor::Address;
+use crate::agents::Agent;
 use crate::console::Console;
 use crate::procs;
 use crate::runtime::Program;
@@ -63,6 +64,7 @@ pub enum Signal {
 pub struct Block {
     pub id: BlockId,
     pub console: Arc<Console>,
+    pub agent: Agent,
     /// All of the block's files are under this, and go with it.
     pub folder: PathBuf,
     pub(super) actor: Address<BlockMsg>,
@@ -118,11 +120,13 @@ impl Block {
             cols: spec.size.cols,
             rows: spec.size.rows,
             title: String::new(),
+            agent: None,
         };
         record.describe(&mut info);
         Block {
             id: *id,
             console: Arc::new(Console::new(spec.size, directory.settings.get().history)),
+            agent: Agent::default(),
             folder: directory.folder.join(id.to_string()),
             actor: Address::new(id.to_string()),
             run_turn: tokio::sync::Mutex::new(()),

@@ -9,6 +9,7 @@ use troupe_proto::{BlockInfo, Result, fail};
 use super::actor::Request;
 use super::life::Input;
 use super::{Block, BlocksMsg, Spec, environment};
+use crate::agents::is_agent;
 use crate::listener::{Call, Handler};
 
 /// The kernel's own limit on a command line and environment is about this.
@@ -96,8 +97,8 @@ fn resolve(new: New, call: &Call) -> Result<(Spec, Env)> {
         );
     }
 
-    let (restart, stored_env) =
-        (new.restart.unwrap_or(RestartPolicy::Never), environment::harmless(&env));
+    let policy = if is_agent(&argv) { RestartPolicy::OnFailure } else { RestartPolicy::Never };
+    let (restart, stored_env) = (new.restart.unwrap_or(policy), environment::harmless(&env));
     Ok((
         Spec {
             name: new.name,

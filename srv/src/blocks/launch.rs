@@ -5,7 +5,7 @@ use troupe_proto::Result;
 use super::Block;
 use crate::runtime::Launch;
 use crate::server::Server;
-use crate::shell;
+use crate::{agents, shell};
 
 pub fn prepare(server: &Server, block: &Block, run: u64) -> Result<Launch> {
     let record = block.record(|record| record.clone());
@@ -26,6 +26,7 @@ pub fn prepare(server: &Server, block: &Block, run: u64) -> Result<Launch> {
     env.extend(paths.chain(identity).map(|(name, value)| (name.into(), value)));
 
     let mut launch = Launch { run, argv: record.spec.argv, cwd, env };
+    agents::prepare_run(server, block, &mut launch);
     shell::integrate(&server.paths.state, &mut launch);
     Ok(launch)
 }

@@ -32,10 +32,11 @@ impl Block {
 
 /// Reopens the shells that went with the last server, in the environment of a client that has come.
 pub async fn bring_back(server: &Server, env: &Env) {
+    let comes_back = |info: BlockInfo| info.shell || crate::agents::is_agent(&info.argv);
     let blocks = server.blocks.all();
     let due = blocks
         .iter()
-        .filter(|block| block.record(|record| record.life.interrupted) && block.info().shell);
+        .filter(|block| block.record(|record| record.life.interrupted) && comes_back(block.info()));
     join_all(due.map(|block| block.request(Request::Start { env: env.clone(), key: None }))).await;
 }
 

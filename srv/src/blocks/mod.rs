@@ -13,6 +13,7 @@ mod probe;
 mod read;
 mod type_in;
 mod wait;
+mod wait_state;
 
 use std::sync::Arc;
 
@@ -23,7 +24,7 @@ use troupe_proto::block::{Env, RestartPolicy, own_env};
 use self::actor::{BlockActor, BlockMsg, Request};
 pub use self::block::{Block, Record, Signal, Spec};
 pub use self::directory::Directory;
-pub use self::environment::use_ssh_agent;
+pub use self::environment::{harmless, use_ssh_agent};
 pub use self::lifecycle::{bring_back, interrupt_all};
 use crate::actor::{Actor, Address, Reply, Task};
 use crate::console::SAVE_RETRY;

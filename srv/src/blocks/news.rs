@@ -41,6 +41,7 @@ pub async fn serve(events: Arc<Events>, block: Arc<Block>) {
         News::Terminal(Event::Cwd | Event::Mark { kind: MarkKind::Prompt, .. }) => {
             block.refresh_cwd()
         }
+        News::Terminal(Event::Status) => block.agent.wake(),
         News::Terminal(Event::Bell) => block.signal(Signal::Bell),
         News::Terminal(Event::Clipboard { selection, base64 }) => {
             block.signal(Signal::Clipboard { selection, base64: base64.into() });

@@ -7,11 +7,12 @@ use futures_util::FutureExt;
 use futures_util::future::{select_ok, try_join_all};
 use regex::Regex;
 use rusqlite::OptionalExtension;
-use troupe_proto::block::{Status, Until, Wait, Waited};
+use troupe_proto::block::{Until, Wait, Waited};
 use troupe_proto::{ErrorKind, Result, fail};
 
 use super::Block;
 use super::read::regex;
+use super::wait_state::StateWanted;
 use crate::listener::{Call, Handler};
 use crate::store::Store;
 
@@ -19,7 +20,7 @@ enum Condition {
     Exit,
     Text(Regex),
     Quiet(Duration),
-    Status(Vec<Status>),
+    State(StateWanted),
 }
 
 impl Handler for Wait {
@@ -36,9 +37,8 @@ impl Handler for Wait {
             Until::Exit => Condition::Exit,
             Until::Text(pattern) => Condition::Text(regex(&pattern)?),
             Until::Quiet(time) => Condition::Quiet(time.0),
-            Until::State(states) => {
-                let states = states.iter().map(|state| state.parse()).collect::<Result<_, _>>();
-                Condition::Status(states.map_err(|cause| ErrorKind::InvalidParams.with(cause))?)
+            Until::State(words) => {
+                Condition::State(StateWanted::parse(&words, self.no_background)?)
             }
         };
         let waits = blocks.iter().map(|block| wait(call, block, &condition).boxed());
@@ -63,9 +63,7 @@ async fn wait(call: &Call, block: &Arc<Block>, condition: &Condition) -> Result<
             waited.exit_code =
                 block.wait_for(|info| info.status.has_ended().then(|| info.shell_code())).await?
         }
-        Condition::Status(wanted) => {
-            block.wait_for(|info| wanted.contains(&info.status).then_some(())).await?
-        }
+        Condition::State(wanted) => wanted.wait(block).await?,
         Condition::Text(regex) => waited.line = Some(text(call, block, regex).await?),
         Condition::Quiet(time) => {
             // Counted from now at the earliest: the output that the caller expects may not have begun.

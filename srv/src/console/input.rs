@@ -24,6 +24,8 @@ const LINE_BUFFER: usize = if cfg!(target_os = "linux") { 4000 } else { 1000 };
 pub struct InputQueue {
     items: VecDeque<Item>,
     bytes: usize,
+    /// While the keyboard is reserved: what others have sent.
+    held: Option<Vec<Item>>,
 }
 
 #[derive(Default)]
@@ -39,6 +41,10 @@ struct Item {
 impl InputQueue {
     pub fn is_empty(&self) -> bool {
         self.items.is_empty()
+    }
+
+    pub fn hold(&mut self) {
+        self.held.get_or_insert_default();
     }
 
     pub fn abandon(&mut self) {
@@ -90,6 +96,7 @@ impl Console {
     ) -> impl Future<Output = Result<()>> + use<F> {
         let (done, taken) = oneshot::channel();
         let earlier = self.input_state(key);
+        self.inner.lock().last_input = Some(Instant::now());
         let queued = match earlier {
             None => self.push(Item { key, done: Some(done), ..Item::default() }, encode),
             Some(_) => Ok(()),
@@ -127,7 +134,10 @@ impl Console {
                 inner.input.bytes >> 20
             );
         }
-        inner.enqueue(item);
+        match &mut inner.input.held {
+            Some(held) => held.push(item),
+            None => inner.enqueue(item),
+        }
         if !inner.input.is_empty() {
             self.wake_pump.notify_one();
         }
@@ -141,6 +151,17 @@ impl Inner {
         if !bytes.is_empty() && room && matches!(self.link, Link::Pty(_)) {
             self.enqueue(Item { bytes, ..Item::default() });
         }
+    }
+
+    /// Input from whoever has reserved the keyboard.
+    pub(super) fn jump_hold(&mut self, bytes: Vec<u8>, done: oneshot::Sender<()>) {
+        if self.input.held.is_some() {
+            self.enqueue(Item { bytes, done: Some(done), ..Item::default() });
+        }
+    }
+
+    pub(super) fn release_hold(&mut self) {
+        self.input.held.take().into_iter().flatten().for_each(|item| self.enqueue(item));
     }
 
     fn enqueue(&mut self, item: Item) {

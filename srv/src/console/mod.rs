@@ -7,6 +7,7 @@ mod capture;
 mod input;
 mod pump;
 mod recover;
+mod reserve;
 mod save;
 mod size;
 
@@ -27,6 +28,7 @@ use troupe_term::{Event, Terminal};
 use self::capture::Captures;
 pub use self::capture::{Captured, Phase};
 use self::input::InputQueue;
+pub use self::reserve::Reserved;
 pub use self::save::SAVE_RETRY;
 use crate::journal::{CheckpointStore, Log, Mark};
 use crate::procs;
@@ -57,6 +59,7 @@ struct Inner {
     news: Vec<News>,
     last_output: Instant,
     last_typed: Option<Instant>,
+    last_input: Option<Instant>,
     /// When to tell the program of a resize that it has not heard of yet.
     tell_size_at: Option<Instant>,
 }
@@ -125,6 +128,7 @@ impl Console {
             news: Vec::new(),
             last_output: Instant::now(),
             last_typed: None,
+            last_input: None,
             tell_size_at: None,
         };
         let (wake_pump, wake_saver) = (Notify::new(), Notify::new());
@@ -154,6 +158,12 @@ impl Console {
     /// When a user last typed here. Scripts do not count.
     pub fn last_typed(&self) -> Option<Instant> {
         self.inner.lock().last_typed
+    }
+
+    /// When a user or a script last typed here.
+    pub fn last_input(&self) -> Option<Instant> {
+        let inner = self.inner.lock();
+        inner.last_input.max(inner.last_typed)
     }
 
     /// The leader of the process group that would read what is typed now.

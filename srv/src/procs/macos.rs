@@ -40,6 +40,25 @@ pub fn exe(pid: u32) -> Option<PathBuf> {
     (len > 0).then(|| until_nul(&path).into())
 }
 
+pub fn children(pid: u32) -> Vec<u32> {
+    let mut pids = vec![0u32; 64];
+    // SAFETY: the buffer is as long as the call is told.
+    let count = unsafe {
+        libc::proc_listchildpids(
+            pid as c_int,
+            pids.as_mut_ptr().cast(),
+            size_of_val(&*pids) as c_int,
+        )
+    };
+    pids.truncate(count.try_into().unwrap_or(0));
+    pids
+}
+
+/// Not known here, so a Codex without hooks has no transcript.
+pub fn open_files(_: u32) -> Vec<PathBuf> {
+    Vec::new()
+}
+
 /// The system's allocator returns freed memory by itself.
 pub fn trim_heap() {}
 

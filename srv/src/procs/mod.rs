@@ -11,7 +11,7 @@ use std::os::fd::{BorrowedFd, OwnedFd};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
-pub use platform::{cwd, exe, process, trim_heap};
+pub use platform::{children, cwd, exe, open_files, process, trim_heap};
 pub use stop::stop_tree;
 
 /// A live process. `pid` and `started` together name it even after the pid is reused.

@@ -9,6 +9,7 @@ use troupe_proto::Result;
 use troupe_proto::error::Doing;
 use troupe_proto::text::shell_word;
 
+use crate::agents::Adapter;
 use crate::runtime::Launch;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,11 +49,33 @@ impl Dialect {
 
     /// The file that makes this shell mark its prompts. Reading it twice does no harm.
     fn marks(self, state: &Path) -> Result<PathBuf> {
+        let (name, marks) = match self {
+            Dialect::Bash => ("marks.bash", include_str!("marks.bash")),
+            Dialect::Zsh => ("marks.zsh", include_str!("marks.zsh")),
+            Dialect::Fish => ("marks.fish", include_str!("marks.fish")),
+            Dialect::Posix => ("marks.sh", include_str!("marks.sh")),
+        };
+        let wrappers: String = Adapter::commands().map(|command| self.wrapper(command)).collect();
+        install(state, name, &format!("{marks}{wrappers}"))
+    }
+
+    /// Gives an agent that is typed here our hooks, unless the user has a function of that name.
+    fn wrapper(self, name: &str) -> String {
+        let launch = format!("\"$TROUPE_BIN\" launch -- {name}");
         match self {
-            Dialect::Bash => install(state, "marks.bash", include_str!("marks.bash")),
-            Dialect::Zsh => install(state, "marks.zsh", include_str!("marks.zsh")),
-            Dialect::Fish => install(state, "marks.fish", include_str!("marks.fish")),
-            Dialect::Posix => install(state, "marks.sh", include_str!("marks.sh")),
+            Dialect::Bash => format!(
+                "if ! declare -F {name} >/dev/null && type -P {name} >/dev/null; then function {name} {{ {launch} \"$@\"; }}; fi\n"
+            ),
+            // This is read before .zshrc, which may be what puts the agent on the PATH.
+            Dialect::Zsh => {
+                format!("(( $+functions[{name}] )) || function {name} {{ {launch} \"$@\"; }}\n")
+            }
+            Dialect::Fish => format!(
+                "if not functions -q {name}; and command -q {name}; function {name}; {launch} $argv; end; end\n"
+            ),
+            Dialect::Posix => format!(
+                "case $(command -v {name}) in /*) eval '{name}() {{ {launch} \"$@\"; }}' ;; esac\n"
+            ),
         }
     }
 

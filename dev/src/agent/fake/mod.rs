@@ -14,6 +14,7 @@
 //! | `no-paste-mode` | does not ask for bracketed paste |
 //! | `burst` | takes an Enter within 120 ms of text for a new line |
 //! | `slow-reader` | reads 1 KB every 5 ms |
+//! | `deaf` | never reads |
 //! | `ignore-enter` | never submits |
 //! | `dialog-on-paste` | opens a dialog when text is pasted |
 //! | `die-on-paste` | exits 1 when text is pasted |

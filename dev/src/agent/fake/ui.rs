@@ -61,10 +61,12 @@ pub fn run(options: Options) -> anyhow::Result<()> {
     ui.take_terminal();
     let (sender, slowly, burst) =
         (ui.events.0.clone(), options.has("slow-reader"), options.has("burst"));
-    thread::spawn(move || {
-        keys::read(slowly, burst, |key| drop(sender.send(Event::Key(key))));
-        sender.send(Event::HungUp)
-    });
+    if !options.has("deaf") {
+        thread::spawn(move || {
+            keys::read(slowly, burst, |key| drop(sender.send(Event::Key(key))));
+            sender.send(Event::HungUp)
+        });
+    }
     ui.show(Mode::Ready, "idle", "");
     loop {
         match ui.submitted.pop_front() {

@@ -1,0 +1,157 @@
+//! Codex.
+
+use std::io;
+use std::path::Path;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use troupe_proto::agent::{AgentKind, Outcome};
+
+use super::{Adapter, Args, Extras, Located, Search, Syntax, hook_command, items, text_of};
+use crate::agents::screen::{Rules, pattern};
+use crate::agents::transcript::Entry;
+use crate::procs;
+
+const EVENTS: &str = "SessionStart UserPromptSubmit PreToolUse PermissionRequest PostToolUse Stop \
+    Interrupt SubagentStart SubagentStop PreCompact";
+const UUID_LENGTH: usize = 36;
+
+pub static ADAPTER: Adapter = Adapter {
+    kind: AgentKind::Codex,
+    command: "codex",
+    package: "@openai/codex/bin/codex",
+    app: Some("codex"),
+    syntax: Syntax {
+        valued: "-c --config --enable --disable --remote --remote-auth-token-env --env -m --model \
+            --local-provider -p --profile -s --sandbox -C --cd --add-dir -a --ask-for-approval",
+        variadic: "-i --image",
+        optional: "",
+        switches: "--strict-config --cloud --oss --approve-for-me \
+            --dangerously-bypass-approvals-and-sandbox --dangerously-bypass-hook-trust --yolo \
+            --worktree --search --no-alt-screen --no-daemon --last --all --include-non-interactive",
+        batch: "-h --help -V --version agents exec e review login logout mcp plugin app-server \
+            remote-control completion update doctor sandbox debug queue archive delete \
+            migrate-rollouts migrate-nfs-db unarchive exec-server features help",
+        resuming: "resume fork",
+        once: "-i --image --worktree --last --all --include-non-interactive",
+    },
+    rules: LazyLock::new(|| Rules {
+        busy_title: pattern("^[⠁-⣿] "),
+        blocked_title: Some(pattern(r"^\[ . \] Action Required")),
+        ready_title: None,
+        prompt: pattern("^›( |$)"),
+        placeholder: pattern("^Ask Codex to do anything$"),
+        pointer: &['›'],
+        progress: pattern(r"^[•◦] .*\(.*esc to interrupt"),
+        busy_footer: Some(pattern("esc to interrupt")),
+        background: Some(pattern("([0-9]+) background terminal")),
+    }),
+    entries,
+    locate,
+    extend,
+    resume: |session| vec!["resume".into(), session.into()],
+    inbox: Some(|session, text| {
+        vec!["queue".into(), format!("--thread={session}"), format!("--message={text}")]
+    }),
+    enter_gap: Duration::from_millis(180),
+};
+
+fn extend(args: &Args, extras: &Extras, _: &Path) -> io::Result<Vec<String>> {
+    if args.has("--remote --cloud") {
+        return Ok(Vec::new());
+    }
+    let mut settings = Vec::new();
+    // A JSON string or list of strings is TOML too.
+    if let Some(commands) = extras.hooks {
+        settings.extend(EVENTS.split(' ').map(|event| {
+            let handler = |words: &String| {
+                format!("{{type=\"command\",command={}}}", json!(hook_command(words)))
+            };
+            let handlers: Vec<_> = commands(event).iter().map(handler).collect();
+            format!("hooks.{event}=[{{hooks=[{}]}}]", handlers.join(","))
+        }));
+    }
+    if let Some([command, args @ ..]) = extras.mcp.as_deref() {
+        let passed = json!(["TROUPE_BLOCK", "TROUPE_SOCKET", "TROUPE_HOME"]);
+        settings.push(format!(
+            "mcp_servers.troupe={{command={},args={},env_vars={passed}}}",
+            json!(command),
+            json!(args)
+        ));
+    }
+    // The shared daemon would run every block's hooks and tools with the first block's environment.
+    let alone = (!args.has("--no-daemon")).then(|| "--no-daemon".to_owned());
+    Ok(alone
+        .into_iter()
+        .chain(settings.iter().map(|setting| format!("--config={setting}")))
+        .collect())
+}
+
+/// Codex keeps its rollout open. Subagents have later ones, and so does a `/clear`.
+fn locate(search: &Search) -> Option<Located> {
+    let is_rollout = |path: &Path| {
+        path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"rollout-"))
+    };
+    let files = search.pids.iter().flat_map(|&pid| procs::open_files(pid));
+    let transcript = files
+        .filter(|path| is_rollout(path) && is_users_own(path))
+        .max_by_key(|path| path.metadata().and_then(|file| file.modified()).ok())?;
+    let stem = transcript.file_stem()?.to_str()?;
+    let session = stem.get(stem.len().checked_sub(UUID_LENGTH)?..)?.to_owned();
+    Some(Located { session, transcript: Some(transcript) })
+}
+
+fn is_users_own(rollout: &Path) -> bool {
+    let first = |file| {
+        serde_json::Deserializer::from_reader(io::BufReader::new(file))
+            .into_iter::<Value>()
+            .next()?
+            .ok()
+    };
+    std::fs::File::open(rollout)
+        .ok()
+        .and_then(first)
+        .is_some_and(|meta| meta["payload"]["source"].is_string())
+}
+
+fn entries(record: &Value, out: &mut Vec<Entry>) {
+    let payload = &record["payload"];
+    let word = |value: &'_ Value| value.as_str().unwrap_or_default().to_owned();
+    let is = |kind: &str| {
+        items(&payload["internal_chat_message_metadata_passthrough"]["content_item_kinds"])
+            .any(|item| item == kind)
+    };
+    let text = || text_of(&payload["content"]);
+    out.extend(match (word(&record["type"]).as_str(), word(&payload["type"]).as_str()) {
+        ("compacted", _) => {
+            Some(Entry::Boundary(format!("{}#{}", word(&record["timestamp"]), record["ordinal"])))
+        }
+        ("response_item", "message") if is("hooks.additional_context") => {
+            Some(Entry::Context(text()))
+        }
+        ("response_item", "message") if payload["role"] == "assistant" => {
+            Some(Entry::Assistant(text()))
+        }
+        ("response_item", "function_call" | "custom_tool_call") => {
+            Some(Entry::Tool(word(&payload["name"])))
+        }
+        ("event_msg", "item_completed") if payload["item"]["type"] == "UserMessage" => {
+            Some(Entry::User(text_of(&payload["item"]["content"])))
+        }
+        ("event_msg", "token_count") => {
+            payload["info"]["last_token_usage"]["total_tokens"].as_u64().map(Entry::Tokens)
+        }
+        ("event_msg", "turn_aborted") => Some(Entry::Ended(Outcome::Interrupted)),
+        ("event_msg", "task_complete") => {
+            Some(Entry::Ended(match payload["last_agent_message"].as_str() {
+                _ if payload["error"].is_object() => {
+                    Outcome::Failed(word(&payload["error"]["message"]))
+                }
+                Some(reply) => Outcome::Replied(reply.to_owned()),
+                None => Outcome::Ended,
+            }))
+        }
+        _ => None,
+    });
+}

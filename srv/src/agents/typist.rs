@@ -1,0 +1,296 @@
+//! The one safe path by which a prompt reaches an agent.
+
+use std::process::Stdio;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tokio::time::{sleep, timeout};
+use troupe_proto::agent::{AgentKind, Hold};
+use troupe_proto::error::Doing;
+use troupe_proto::units::Timestamp;
+use troupe_proto::vt::{Key, KeyCode, Mods};
+use troupe_proto::{ErrorKind, Result};
+
+use super::adapters::Adapter;
+use super::memory::Core;
+use super::queue::{Prompt, Stage, literal, not_sent};
+use super::recognise::Identity;
+use super::screen::{self, Input};
+use super::track::{Awaited, Fingerprint, Way};
+use super::{Details, features};
+use crate::blocks::Block;
+use crate::console::Reserved;
+use crate::server::Server;
+
+/// A user who typed this recently may be about to type more.
+const TYPING: Duration = Duration::from_secs(2);
+/// How long the echo of a script's input may take to be whole, once it has begun.
+const ECHO: Duration = Duration::from_millis(150);
+/// For a program with no adapter. See [`Adapter::enter_gap`].
+const ENTER_GAP: Duration = Duration::from_millis(200);
+/// How long an agent has to read a piece of a paste, and then to show the whole.
+const READING: Duration = Duration::from_secs(20);
+/// No more than this lies unread in the terminal, where a shell could get it should the agent die.
+const PIECE: usize = 4000;
+/// What fits in one argument on every platform.
+const MAX_INBOX: usize = 100_000;
+
+impl Core {
+    /// Why a prompt cannot be typed now.
+    pub fn hold(&self, block: &Block) -> Option<Hold> {
+        let console = &block.console;
+        let Some(live) = self.memory.live.as_ref().filter(|live| {
+            !live.suspended && live.process.is_some_and(|process| process.has_terminal(console))
+        }) else {
+            return Some(Hold::NotInForeground);
+        };
+        let input = match live.tracker.kind {
+            AgentKind::Other => {
+                let has_input = console.last_input().is_some_and(|at| {
+                    at.elapsed() < Timestamp::now().since(live.tracker.last_turn_began())
+                });
+                if has_input && !console.with(|term| screen::cursor_is_at_prompt(term)) {
+                    Input::Draft
+                } else {
+                    Input::Empty
+                }
+            }
+            // A box that a starting CLI has not yet drawn is an earlier one's.
+            _ if console.is_line_buffered() => Input::Absent,
+            _ => live.tracker.sight().input,
+        };
+        let is_echoed = |at: Instant| console.last_output() > at && at.elapsed() > ECHO;
+        let is_typing = console.last_typed().is_some_and(|at| at.elapsed() < TYPING)
+            || console.last_input().is_some_and(|at| at.elapsed() < TYPING && !is_echoed(at));
+        live.tracker.hold(Timestamp::now()).or(match input {
+            Input::Absent => Some(Hold::NoInputBox),
+            Input::Draft => Some(Hold::Draft),
+            Input::Empty => is_typing.then_some(Hold::UserIsTyping),
+        })
+    }
+}
+
+pub async fn run(server: &Arc<Server>, block: &Arc<Block>) {
+    let agent = &block.agent;
+    loop {
+        let (mut changes, mut output) = (agent.changed.subscribe(), block.console.subscribe());
+        let prompt = agent.until(|core| core.queue.next().cloned()).await;
+        let hold = agent.core.lock().hold(block);
+        let typist = Typist { server, block, prompt };
+        let sent = match hold {
+            None => typist.by_keyboard().await,
+            Some(Hold::Draft) if let Some((details, session)) = typist.inbox() => {
+                typist.by_inbox(details, &session).await
+            }
+            Some(hold) => {
+                // A draft in a program with no adapter shows in nothing that the watcher follows.
+                tokio::select! {
+                    _ = changes.changed() => {}
+                    _ = output.changed(), if hold != Hold::Busy => sleep(ECHO).await,
+                    () = sleep(ECHO), if hold == Hold::UserIsTyping => {}
+                }
+                continue;
+            }
+        };
+        if let Err(error) = sent {
+            let mut core = agent.core.lock();
+            core.notices.push(error.message.clone());
+            core.queue.advance(typist.prompt.id, Stage::Failed(error), Timestamp::now());
+            core.memory.live.iter_mut().for_each(|live| live.tracker.forget_expected());
+        }
+        drop(agent.publish(server, block));
+        agent.wake();
+        tokio::task::yield_now().await;
+    }
+}
+
+struct Typist<'a> {
+    server: &'a Arc<Server>,
+    block: &'a Arc<Block>,
+    prompt: Prompt,
+}
+
+impl Typist<'_> {
+    /// Stores the prompt's next stage.
+    async fn advance(&self, stage: Stage) -> Result<()> {
+        self.block.agent.core.lock().queue.advance(self.prompt.id, stage, Timestamp::now());
+        self.block.agent.publish(self.server, self.block).await.map_err(not_sent)
+    }
+
+    /// Looks again, so that `check` sees the terminal as it is now.
+    fn afresh<T>(&self, check: impl FnOnce(&mut Core) -> T) -> T {
+        let mut core = self.block.agent.core.lock();
+        core.look(self.block, Timestamp::now());
+        check(&mut core)
+    }
+
+    /// The prompt after any preface. Once it is asked for, the prompt cannot be withdrawn.
+    async fn whole_text(&self) -> String {
+        let new = &self.prompt.new;
+        let preface = if new.command {
+            None
+        } else {
+            features::preface(self.server, self.block, new.origin).await
+        };
+        preface.map_or_else(|| new.text.to_string(), |preface| format!("{preface}\n\n{}", new.text))
+    }
+
+    async fn by_keyboard(&self) -> Result<()> {
+        self.advance(Stage::Typing).await?;
+        let text = literal(&self.whole_text().await, self.prompt.new.command);
+        let target = self.afresh(|core| {
+            let live = core.memory.live.as_ref().filter(|_| core.hold(self.block).is_none())?;
+            Some((live.process?, Adapter::of(live.tracker.kind)))
+        });
+        let Some((process, adapter)) = target.filter(|_| self.is_at(Stage::Typing)) else {
+            return self.advance(Stage::Queued).await;
+        };
+
+        let keyboard = self.block.console.reserve().map_err(not_sent)?;
+        let pressed = self.type_and_enter(&keyboard, process, adapter, &text).await;
+        if pressed.is_err() {
+            keyboard.discard_unread();
+        }
+        pressed
+    }
+
+    fn is_at(&self, stage: Stage) -> bool {
+        self.block.agent.core.lock().queue.stage(self.prompt.id) == Some(&stage)
+    }
+
+    async fn type_and_enter(
+        &self,
+        keyboard: &Reserved<'_>,
+        process: Identity,
+        adapter: Option<&Adapter>,
+        text: &str,
+    ) -> Result<()> {
+        let console = &self.block.console;
+        let is_there = || {
+            process
+                .has_terminal(console)
+                .then_some(())
+                .ok_or_else(|| not_sent("the agent exited first"))
+        };
+        let mut bytes = Vec::new();
+        // Outside a paste, a line feed is the new line that does not submit.
+        console.with(|term| match term.modes().bracketed_paste {
+            true => term.encode_paste(text.as_bytes(), &mut bytes),
+            false => bytes.extend(text.as_bytes()),
+        });
+        let pieces: Vec<&[u8]> = match console.is_line_buffered() {
+            true if text.contains('\n') => {
+                return Err(not_sent(
+                    "this program reads a line at a time, and the prompt has several",
+                ));
+            }
+            true => vec![&bytes],
+            // The first piece is no text yet, in case the agent hangs and is then killed.
+            false => bytes.split_at_checked(6).map_or(vec![&bytes], |(first, rest)| {
+                [first].into_iter().chain(rest.chunks(PIECE)).collect()
+            }),
+        };
+        for piece in pieces {
+            is_there()?;
+            keyboard.write(piece).await.map_err(not_sent)?;
+            self.wait_until("the agent is not reading its terminal", || {
+                is_there().map(|()| keyboard.is_all_read())
+            })
+            .await?;
+        }
+
+        let shows_draft = || {
+            is_there()?;
+            self.afresh(|core| match &core.memory.live {
+                Some(live) if live.tracker.hold(Timestamp::now()) == Some(Hold::Dialog) => {
+                    Err(not_sent("a dialog opened while it was being typed"))
+                }
+                Some(live) => Ok(adapter.is_none() || live.tracker.sight().input == Input::Draft),
+                None => Err(not_sent("the agent exited first")),
+            })
+        };
+        let unseen = "it never showed in the input box";
+        self.wait_until(unseen, shows_draft).await?;
+        sleep(adapter.map_or(ENTER_GAP, |adapter| adapter.enter_gap)).await;
+        self.expect(text, if self.prompt.new.command { Way::Command } else { Way::Typed }).await?;
+        // Nothing is awaited between the last check and the key.
+        self.wait_until(unseen, shows_draft).await?;
+        let mut enter = Vec::new();
+        console.with(|term| term.encode_key(Key::new(KeyCode::Enter, Mods::empty()), &mut enter));
+        keyboard.write(&enter).await.map_err(not_sent)
+    }
+
+    /// Polls: nothing tells when a program has read its terminal.
+    async fn wait_until(
+        &self,
+        otherwise: &str,
+        mut holds: impl FnMut() -> Result<bool>,
+    ) -> Result<()> {
+        let began = Instant::now();
+        while !holds()? {
+            if began.elapsed() > READING {
+                return Err(not_sent(otherwise));
+            }
+            sleep((began.elapsed() / 4).clamp(Duration::from_millis(1), ECHO)).await;
+        }
+        Ok(())
+    }
+
+    async fn expect(&self, text: &str, way: Way) -> Result<()> {
+        let (id, origin, print) = (self.prompt.id, self.prompt.new.origin, Fingerprint::of(text));
+        let ours = Awaited { id, origin, print, way, at: Timestamp::now(), submitted: false };
+        self.block
+            .agent
+            .core
+            .lock()
+            .memory
+            .live
+            .iter_mut()
+            .for_each(|live| live.tracker.expect(ours.clone()));
+        self.advance(Stage::Entered).await
+    }
+
+    /// Typing is quicker, and keeps the text out of `ps`, so this is for when a draft is in the way.
+    fn inbox(&self) -> Option<(Details, String)> {
+        let new = &self.prompt.new;
+        let session = self
+            .block
+            .info()
+            .agent
+            .filter(|agent| Adapter::of(agent.kind).is_some_and(|adapter| adapter.inbox.is_some()))?
+            .session_id?;
+        let details = self.block.agent.details().filter(|details| {
+            details.transcript.is_some() && !details.args.has("--remote --cloud")
+        })?;
+        (!new.command && new.text.len() < MAX_INBOX).then_some((details, session))
+    }
+
+    async fn by_inbox(&self, details: Details, session: &str) -> Result<()> {
+        let inbox = Adapter::of(details.kind).and_then(|adapter| adapter.inbox);
+        let (Some(inbox), [program, script @ ..]) = (inbox, &details.program[..]) else {
+            return Ok(());
+        };
+        self.advance(Stage::Typing).await?;
+        let text = literal(&self.whole_text().await, false);
+        self.expect(&text, Way::Inbox).await?;
+        let mut command = tokio::process::Command::new(program);
+        command
+            .args(script)
+            .args(inbox(session, &text))
+            .env_clear()
+            .envs(&details.env)
+            .current_dir(details.cwd.unwrap_or("/".into()));
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).kill_on_drop(true);
+        let late = |_| {
+            ErrorKind::OutcomeUnknown.with("outcome unknown: the agent's own queue did not answer")
+        };
+        let status = timeout(READING, command.status())
+            .await
+            .map_err(late)?
+            .doing("run the agent's own queue")
+            .map_err(not_sent)?;
+        status.success().then_some(()).ok_or_else(|| {
+            not_sent("the agent's own queue refused it, and a draft is in the way of typing")
+        })
+    }
+}
