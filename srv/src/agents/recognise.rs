@@ -50,9 +50,6 @@ pub fn family(pid: u32) -> Vec<u32> {
 
 /// The outermost interactive CLI in the job that `leader` leads, with its command line.
 pub fn in_job(leader: u32) -> Option<(Identity, Vec<String>)> {
-    if is_shell(leader) {
-        return None;
-    }
     let members = family(leader)
         .into_iter()
         .filter(|&pid| procs::process(pid).is_some_and(|process| process.group == leader));

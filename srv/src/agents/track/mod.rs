@@ -286,7 +286,14 @@ impl Tracker {
     }
 
     /// The program is gone.
-    pub fn end(&mut self) {
+    pub fn end(&mut self, now: Timestamp) {
+        // That may be just what our command was for.
+        if self.turns.awaited.as_ref().is_some_and(|ours| ours.way == Way::Command) {
+            if self.turns.open.is_none() {
+                self.turns.begin(now);
+            }
+            self.turns.close(Outcome::Ended);
+        }
         self.turns.close(Outcome::Failed("the agent exited in mid-turn".into()));
         self.turns.news.push(Happening::Left);
     }

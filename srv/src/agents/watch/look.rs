@@ -166,7 +166,7 @@ impl Core {
 
     fn leave(&mut self, block: &Block, info: &BlockInfo, now: Timestamp) {
         let Some(live) = &mut self.memory.live else { return };
-        live.tracker.end();
+        live.tracker.end(now);
         self.pass_on_news(now);
         self.memory.live = None;
         self.memory.stale = block
