@@ -143,7 +143,8 @@ impl Load<'_> {
             for _ in 0..if floods { rng.usize(4000..8000) } else { rng.usize(100..1000) } {
                 lines += 1;
                 let filler = "é語x".repeat(rng.usize(..if floods { 40 } else { 8 }));
-                let _ = write!(text, "\x1b[3{}m{lines}\x1b[m {filler}.\r\n", lines % 8);
+                // Not CR LF: a resize between the two would rightly move the cursor within the line.
+                let _ = write!(text, "\x1b[3{}m{lines}\x1b[m {filler}.\x1bE", lines % 8);
                 expected.push_back(format!("{lines} {filler}."));
                 if rng.u8(..100) == 0 {
                     text += &queries.next();
@@ -181,8 +182,9 @@ impl Load<'_> {
             complete.then_some(text).ok_or(format!("{block} should end with {:?}", expected.back()))
         });
         let mut found = text.trim_end().lines().rev();
-        for line in expected.iter().rev() {
-            assert_eq!(found.next(), Some(&**line), "in {block}");
+        for (index, line) in expected.iter().enumerate().rev() {
+            let before = expected.get(index.wrapping_sub(1));
+            assert_eq!(found.next(), Some(&**line), "in {block}, after {before:?}");
         }
     }
 

@@ -17,7 +17,8 @@ use super::shared::{INPUTS, MARKS, RING_BYTES, Shared, Word};
 const FORMAT: u64 = u64::from_le_bytes(*b"trp-log\x01");
 const CAPACITY: u64 = RING_BYTES as u64;
 /// The most that is written before the head moves, and so how far a successor looks past it.
-const MAX_STEP: u64 = 64 << 10;
+/// A PTY seldom gives more than half of it at once.
+const MAX_STEP: u64 = 8 << 10;
 
 /// A point in a block's life: how many bytes and marks came before it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -129,6 +130,9 @@ impl Log {
         if step.is_empty() {
             return Err(io::ErrorKind::StorageFull.into());
         }
+        // A page fault inside `read` can fail when SIGKILL arrives, after the kernel has taken the
+        // bytes from the PTY.
+        self.shared.fault_in(step.clone());
         let read = rustix::io::read(pty, &mut self.shared.ring_mut()[step.clone()])?;
         self.advance(read);
         Ok(&self.shared.ring()[step][..read])

@@ -13,7 +13,8 @@ use memmap2::MmapRaw;
 pub const RING_BYTES: usize = 4 << 20;
 pub const MARKS: usize = 128;
 pub const INPUTS: usize = 64;
-const HEADER_BYTES: usize = 4096;
+const SMALLEST_PAGE: usize = 4096;
+const HEADER_BYTES: usize = SMALLEST_PAGE;
 
 /// A number that is written whole and in program order, so a killed writer leaves a prefix of its steps.
 #[repr(transparent)]
@@ -93,6 +94,15 @@ impl Shared {
         // SAFETY: as for `ring`, and `&mut self` excludes every other view of it.
         unsafe {
             std::slice::from_raw_parts_mut(self.map.as_mut_ptr().add(HEADER_BYTES), RING_BYTES)
+        }
+    }
+
+    /// Makes the pages under a part of the ring, which must be all zeros, present and writable.
+    pub fn fault_in(&mut self, range: Range<usize>) {
+        let ring = self.ring_mut();
+        for index in range.clone().step_by(SMALLEST_PAGE).chain(range.last()) {
+            // SAFETY: the pointer comes from a live mutable reference.
+            unsafe { std::ptr::write_volatile(&mut ring[index], 0) };
         }
     }
 
