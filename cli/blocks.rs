@@ -71,6 +71,8 @@ pub struct New {
     /// [default: as the last client would show it, else 120x40]
     #[arg(long, value_name = "COLSxROWS")]
     size: Option<Size>,
+    #[command(flatten)]
+    place: crate::layout::Place,
     /// When to start it again after it ends
     #[arg(long, value_name = "never|on-failure|always")]
     restart: Option<RestartPolicy>,
@@ -150,6 +152,7 @@ impl New {
             restart: self.restart,
             probe: self.probe.map(|command| Probe { command, interval, start_timeout }),
             no_start: self.no_start,
+            place: self.place.into(),
         };
         self.format.report(&new, |info| output::line(info.id))
     }

@@ -1,9 +1,11 @@
 //! The `troupe` binary: the commands, and the keeper and server that they start.
 
 mod agent;
+mod attach;
 mod blocks;
 mod events;
 mod hook;
+mod layout;
 mod memory;
 mod output;
 mod read;
@@ -34,6 +36,9 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Open the TUI, looking at a block
+    #[command(visible_alias = "a")]
+    Attach(attach::Args),
     #[command(flatten)]
     Blocks(blocks::Command),
     #[command(flatten)]
@@ -44,6 +49,8 @@ enum Command {
     Agent(agent::Command),
     #[command(flatten)]
     Hook(hook::Command),
+    #[command(flatten)]
+    Layout(layout::Command),
     /// Wait until blocks exit, print something, go quiet or reach a state
     Wait(wait::Args),
     /// Keep standing notes, which agents get again whenever their context is reset
@@ -88,7 +95,9 @@ fn parse() -> Outcome<Cli> {
 
 fn run(cli: Cli) -> Outcome {
     match cli.command {
-        None => Err(Failure::usage("name a command; see --help")),
+        None => attach::Args::default().run(),
+        Some(Command::Attach(args)) => args.run(),
+        Some(Command::Layout(command)) => command.run(),
         Some(Command::Blocks(command)) => command.run(),
         Some(Command::TypeIn(command)) => command.run(),
         Some(Command::Read(command)) => command.run(),

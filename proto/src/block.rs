@@ -107,6 +107,9 @@ replies! {
         pub rows: u16,
         pub title: String,
         pub agent: Option<AgentInfo>,
+        /// The git branch that is checked out in `cwd`.
+        #[serde(default)]
+        pub branch: Option<String>,
     }
 
     pub struct Output {
@@ -209,6 +212,7 @@ params! {
         pub restart: Option<RestartPolicy>,
         pub probe: Option<Probe>,
         pub no_start: bool,
+        pub place: crate::layout::Place,
     }
 
     pub struct List {}

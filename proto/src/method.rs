@@ -55,6 +55,21 @@ macro_rules! method_table {
             "agent.hook" Plain $crate::agent::Hook => $crate::agent::HookAnswer;
             "agent.launch" Plain $crate::agent::PrepareLaunch => Option<$crate::agent::Launch>;
 
+            "layout.show" Plain $crate::layout::Show => $crate::layout::Layout;
+            "layout.focus" Plain $crate::layout::Focus => ();
+            "layout.move" Plain $crate::layout::Move => ();
+            "layout.swap" Once $crate::layout::Swap => ();
+            "layout.push" Once $crate::layout::Push => ();
+            "layout.divide" Plain $crate::layout::Divide => ();
+            "layout.arrange" Plain $crate::layout::Arrange => ();
+            "layout.busy" Plain $crate::layout::Busy => Vec<$crate::BlockId>;
+            "tab.rename" Plain $crate::layout::RenameTab => ();
+            "tab.move" Plain $crate::layout::MoveTab => ();
+            "tab.close" Once $crate::layout::CloseTab => ();
+            "workspace.rename" Once $crate::layout::RenameWorkspace => ();
+            "workspace.close" Once $crate::layout::CloseWorkspace => ();
+            "client.attach" Once $crate::view::Attach => $crate::view::Attached;
+
             "events.subscribe" Plain $crate::event::Subscribe => $crate::event::Subscribed;
 
             "memory.add" Plain $crate::memory::Add => $crate::memory::Added;

@@ -53,6 +53,11 @@ impl Paths {
         self.config.join("config.toml")
     }
 
+    /// A copy of `config.toml` from when it last had no mistake.
+    pub fn last_good_config(&self) -> PathBuf {
+        self.state.join("last-good-config.toml")
+    }
+
     /// Locked for as long as the keeper or the server lives.
     pub fn lock(&self) -> PathBuf {
         self.state.join("lock")

@@ -19,13 +19,9 @@ pub const MAX_FRAME: usize = MAX_PASTE + 4096;
 /// skips frames. A client acknowledges once it has taken half as many.
 pub const WINDOW: usize = 64 << 10;
 
-/// Chosen by the client, and kept when it reconnects.
-pub type ClientId = u64;
-
 params! {
     /// Turns this connection into a client's stream of frames.
     pub struct Attach {
-        pub client: ClientId,
         #[serde(default)]
         pub read_only: bool,
         /// Where programs' `SSH_AUTH_SOCK` should now lead.
@@ -83,6 +79,8 @@ pub struct Showing {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum ToClient {
     Screen(ScreenUpdate),
+    /// The screens for this are all sent, and any others are forgotten.
+    Shown(Showing),
     /// Sent before any layout that holds these blocks, and before the reply to what changed them.
     Blocks {
         changed: Json<Vec<BlockInfo>>,
@@ -95,16 +93,18 @@ pub enum ToClient {
         zoom: bool,
     },
     Event(Json<Event>),
-    Bell(BlockId),
+    /// Something for this client alone to show its user.
+    Problem(String),
+    Bell,
     /// A program's OSC 52 write.
     Clipboard(Vec<u8>),
     /// `config.toml` was saved.
     ConfigChanged,
     /// A JSON-RPC response.
     Reply(String),
+    /// Absent if the block is gone.
+    Frozen(Option<Frozen>),
     Page(Page),
-    /// The client is to end, for this reason.
-    Bye(String),
 }
 
 /// How a block's screen differs from the last one sent.
@@ -127,11 +127,20 @@ pub enum Row {
 /// Part of a frozen text. Pages come newest first.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Page {
-    /// Logical lines of history, oldest first.
-    pub history: Vec<Line>,
-    /// In the first page: the screen's rows, which follow.
-    pub screen: Vec<Line>,
+    /// Logical lines, oldest first.
+    pub lines: Vec<Line>,
     pub more: bool,
+}
+
+/// The screen at the moment that its text was frozen.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Frozen {
+    pub block: BlockId,
+    pub size: Size,
+    pub cursor: Cursor,
+    /// How many of its rows the text ends with. The rest were blank.
+    pub used_rows: u16,
+    pub page: Page,
 }
 
 /// Carries a type of the JSON API, whose optional and flattened members postcard cannot.

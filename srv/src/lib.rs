@@ -7,6 +7,7 @@ mod console;
 mod control;
 mod events;
 mod journal;
+mod layout;
 mod listener;
 mod memory;
 mod procs;
@@ -19,6 +20,7 @@ mod settings;
 mod shell;
 mod startup;
 mod store;
+mod view;
 mod watcher;
 
 pub use startup::serve;

@@ -7,6 +7,7 @@ use troupe_proto::Result;
 
 use crate::actor::{Actor, Address};
 use crate::blocks::Blocks;
+use crate::layout::LayoutActor;
 use crate::listener::Listener;
 use crate::server::Server;
 
@@ -19,6 +20,7 @@ impl Actor for Root {
     async fn start(server: Arc<Server>, me: &Address<Infallible>) -> Result<Root> {
         let (actors, parent) = (&server.actors, Some(me.node()));
         actors.blocks.spawn::<Blocks>(parent, server.clone()).await?;
+        actors.layout.spawn::<LayoutActor>(parent, server.clone()).await?;
         // Last, so that no request sees a half-recovered server.
         actors.listener.spawn::<Listener>(parent, server.clone()).await?;
         Ok(Root)

@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
+use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use troupe_keeper::Keeper;
 use troupe_proto::paths::Paths;
@@ -12,10 +13,12 @@ use troupe_proto::server::Recovered;
 use crate::actor::Address;
 use crate::blocks::{BlocksMsg, Directory};
 use crate::events::Events;
+use crate::layout;
 use crate::listener::Socket;
 use crate::runtime::AgentRuntime;
 use crate::settings::Settings;
 use crate::store::Store;
+use crate::view::Clients;
 use crate::watcher::Watcher;
 
 pub struct Server {
@@ -28,6 +31,8 @@ pub struct Server {
     pub runtime: Box<dyn AgentRuntime>,
     pub recovered: OnceLock<Recovered>,
     pub blocks: Arc<Directory>,
+    pub layout: layout::Published,
+    pub clients: Mutex<Clients>,
     pub socket: Socket,
     pub actors: Actors,
     /// Asks the main loop to end this server.
@@ -38,6 +43,7 @@ pub struct Server {
 pub struct Actors {
     pub root: Address<Infallible>,
     pub blocks: Address<BlocksMsg>,
+    pub layout: Address<layout::Change>,
     pub listener: Address<Infallible>,
 }
 
@@ -46,6 +52,7 @@ impl Actors {
         Actors {
             root: Address::new("root"),
             blocks: Address::new("blocks"),
+            layout: Address::new("layout"),
             listener: Address::new("listener"),
         }
     }

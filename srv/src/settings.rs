@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -22,16 +21,12 @@ const SETTLE: Duration = Duration::from_millis(50);
 #[derive(Clone)]
 pub struct Settings(watch::Sender<Arc<Config>>);
 
-fn last_good(paths: &Paths) -> PathBuf {
-    paths.state.join("last-good-config.toml")
-}
-
 fn read(paths: &Paths) -> Result<Config> {
     let source = Config::read(&paths.config_file())?;
     let config = parse_toml(&paths.config_file(), &source)?;
     Secrets::of(&config)?;
-    if Config::read(&last_good(paths)).ok().as_ref() != Some(&source) {
-        let _ = fs::write(last_good(paths), source);
+    if Config::read(&paths.last_good_config()).ok().as_ref() != Some(&source) {
+        let _ = fs::write(paths.last_good_config(), source);
     }
     Ok(config)
 }
@@ -43,7 +38,7 @@ impl Settings {
         let (config, mistake) = match read(paths) {
             Ok(config) => (config, None),
             Err(mistake) if has_programs => {
-                (Config::load(&last_good(paths)).unwrap_or_default(), Some(mistake))
+                (Config::load(&paths.last_good_config()).unwrap_or_default(), Some(mistake))
             }
             Err(mistake) => return Err(mistake),
         };

@@ -102,6 +102,8 @@ async fn assemble(paths: Paths, ending: mpsc::UnboundedSender<Ending>) -> Result
         watcher: Watcher::default(),
         recovered: OnceLock::new(),
         actors: Actors::new(),
+        layout: Default::default(),
+        clients: Default::default(),
         paths,
         settings,
         store,

@@ -1,1 +1,44 @@
-//! Troupe's terminal client.
+//! Troupe's terminal client. It knows the server only through `troupe_proto`.
+//!
+//! `host` is the user's terminal and `server` is the other end. `app` decides what input means and
+//! what is on the screen, drawing with `ui`, `overlay` and `copy`, and `paint` sends the difference.
+
+mod app;
+mod copy;
+mod event_loop;
+mod host;
+mod keymap;
+mod overlay;
+mod paint;
+mod server;
+mod theme;
+mod ui;
+
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub use event_loop::run;
+use troupe_proto::block::Env;
+use troupe_proto::client::IfAbsent;
+use troupe_proto::{BlockId, Result};
+
+pub struct Options {
+    pub endpoint: Endpoint,
+    /// The block to look at first.
+    pub block: Option<BlockId>,
+    pub read_only: bool,
+    pub config_file: PathBuf,
+    /// Used while `config_file` has a mistake.
+    pub last_good_config: PathBuf,
+}
+
+/// How to reach a server, and what to tell it of this machine.
+#[derive(Clone)]
+pub struct Endpoint {
+    pub connect: Arc<dyn Fn(IfAbsent) -> Result<UnixStream> + Send + Sync>,
+    /// What new blocks inherit.
+    pub env: Option<Env>,
+    /// Where the first block starts.
+    pub cwd: Option<PathBuf>,
+}

@@ -39,8 +39,6 @@ replies! {
         pub id: WorkspaceId,
         pub name: String,
         pub folder: PathBuf,
-        /// The git branch that is checked out in `folder`.
-        pub branch: Option<String>,
         pub tabs: Vec<Tab>,
     }
 
@@ -159,6 +157,11 @@ params! {
     pub struct Arrange {
         pub tab: String,
         pub preset: Preset,
+    }
+
+    /// Answers with those of these blocks that run more than a shell at its prompt.
+    pub struct Busy {
+        pub blocks: Vec<BlockId>,
     }
 
     pub struct RenameTab {

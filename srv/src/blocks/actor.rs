@@ -63,7 +63,7 @@ impl Actor for BlockActor {
         let held = server.runtime.attach(block.id).await?;
         let (size, title) = block.console.with(|term| (term.size(), term.title().to_owned()));
         block.update(|info| (info.cols, info.rows, info.title) = (size.cols, size.rows, title));
-        let _console = me.task(news::serve(server.events.clone(), block.clone()));
+        let _console = me.task(news::serve(server.blocks.clone(), block.clone()));
         let mut actor = BlockActor {
             server,
             block,

@@ -20,6 +20,7 @@ use crate::actor::Address;
 use crate::agents::Agent;
 use crate::console::Console;
 use crate::procs;
+use crate::project::Checkout;
 use crate::runtime::Program;
 use crate::store::{Json, Store};
 
@@ -58,7 +59,13 @@ pub struct Record {
 #[derive(Clone, Debug)]
 pub enum Signal {
     Bell,
-    Clipboard { selection: String, base64: Arc<str> },
+    Clipboard {
+        base64: Arc<str>,
+    },
+    /// Not from the program: a script wants the user to look at it.
+    Focus {
+        zoom: bool,
+    },
 }
 
 pub struct Block {
@@ -121,6 +128,7 @@ impl Block {
             rows: spec.size.rows,
             title: String::new(),
             agent: None,
+            branch: None,
         };
         record.describe(&mut info);
         Block {
@@ -261,8 +269,20 @@ impl Block {
             .await;
     }
 
-    pub(super) fn signal(&self, signal: Signal) {
+    pub fn signal(&self, signal: Signal) {
         let _ = self.signals.send((self.id, signal));
+    }
+
+    /// Returns whether it was on another branch until now.
+    pub(super) fn refresh_branch(&self) -> bool {
+        let cwd = self.record(|record| record.last_cwd.clone());
+        let branch = Checkout::of(&cwd).and_then(|checkout| checkout.branch());
+        let mut switched = false;
+        self.update(|info| {
+            switched = info.branch.is_some() && info.branch != branch;
+            info.branch = branch;
+        });
+        switched
     }
 
     pub(super) fn refresh_cwd(&self) {

@@ -10,6 +10,7 @@ use super::actor::Request;
 use super::life::Input;
 use super::{Block, BlocksMsg, Spec, environment};
 use crate::agents::is_agent;
+use crate::layout::Placing;
 use crate::listener::{Call, Handler};
 
 /// The kernel's own limit on a command line and environment is about this.
@@ -18,7 +19,12 @@ const MAX_COMMAND: usize = 2 << 20;
 impl Handler for New {
     async fn handle(self, call: &Call) -> Result<BlockInfo> {
         let start = !self.no_start;
-        let (spec, env) = resolve(self, call)?;
+        let (place, guessed) = (self.place.clone(), self.size.is_none());
+        let (mut spec, env) = resolve(self, call)?;
+        let placing = Placing::plan(&place, &spec.cwd, call)?;
+        if guessed {
+            spec.size = placing.size;
+        }
         let block = match made_earlier(call) {
             Some(block) => {
                 block.set_env(Some(env));
@@ -32,6 +38,7 @@ impl Handler for New {
                     .await??
             }
         };
+        placing.carry_out(&call.server, &block, guessed).await?;
         if start
             && let Err(error) =
                 block.request(Request::Start { env: Env::new(), key: call.key }).await

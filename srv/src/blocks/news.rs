@@ -7,15 +7,23 @@ use parking_lot::Mutex;
 use troupe_proto::event::What;
 use troupe_term::{Event, MarkKind};
 
-use super::{Block, Signal};
+use super::{Block, Directory, Signal};
 use crate::console::News;
-use crate::events::Events;
 
 /// A program gets this many stored events in each `PERIOD`, so that it cannot drown the others.
 const ALLOWANCE: u32 = 10;
 const PERIOD: Duration = Duration::from_secs(5);
 
-pub async fn serve(events: Arc<Events>, block: Arc<Block>) {
+pub async fn serve(directory: Arc<Directory>, block: Arc<Block>) {
+    let events = &directory.events;
+    let locate = || {
+        block.refresh_cwd();
+        // Other blocks may be in the same checkout.
+        if block.refresh_branch() {
+            directory.all().iter().for_each(|other| _ = other.refresh_branch());
+        }
+    };
+    block.refresh_branch();
     let spent = Mutex::new((Instant::now(), 0));
     let emit = |what| {
         let (since, count) = &mut *spent.lock();
@@ -29,7 +37,7 @@ pub async fn serve(events: Arc<Events>, block: Arc<Block>) {
     };
     let report = |news| match news {
         News::Saved(saved) => {
-            block.refresh_cwd();
+            locate();
             let problem =
                 saved.err().map(|error| format!("{}: {error}; it keeps running", block.id));
             events.set_problem(&block.id.to_string(), problem);
@@ -38,13 +46,11 @@ pub async fn serve(events: Arc<Events>, block: Arc<Block>) {
             let title = block.console.with(|term| term.title().to_owned());
             block.update(|info| info.title = title);
         }
-        News::Terminal(Event::Cwd | Event::Mark { kind: MarkKind::Prompt, .. }) => {
-            block.refresh_cwd()
-        }
         News::Terminal(Event::Status) => block.agent.wake(),
+        News::Terminal(Event::Cwd | Event::Mark { kind: MarkKind::Prompt, .. }) => locate(),
         News::Terminal(Event::Bell) => block.signal(Signal::Bell),
-        News::Terminal(Event::Clipboard { selection, base64 }) => {
-            block.signal(Signal::Clipboard { selection, base64: base64.into() });
+        News::Terminal(Event::Clipboard { base64, .. }) => {
+            block.signal(Signal::Clipboard { base64: base64.into() });
         }
         News::Terminal(Event::ClipboardRefused) => {
             emit(What::Notice {

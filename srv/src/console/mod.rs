@@ -22,7 +22,7 @@ use tokio::io::unix::AsyncFd;
 use tokio::sync::{Notify, watch};
 use troupe_proto::Result;
 use troupe_proto::error::Doing;
-use troupe_proto::vt::Size;
+use troupe_proto::vt::{HostColors, Size};
 use troupe_term::{Event, Terminal};
 
 use self::capture::Captures;
@@ -181,6 +181,15 @@ impl Console {
         let mut inner = self.inner.lock();
         inner.history_limit = lines;
         inner.screen.term.set_history_limit(lines);
+    }
+
+    pub fn set_host_colors(&self, colors: &HostColors) {
+        let mut inner = self.inner.lock();
+        inner.screen.term.set_host_colors(colors);
+        // Some programs ask to be told when the colours change.
+        let replies = inner.screen.term.take_replies();
+        inner.reply(replies);
+        self.wake_pump.notify_one();
     }
 
     /// Erases history, and returns once it has left the disk too.

@@ -10,6 +10,7 @@ use tokio::task::JoinSet;
 use troupe_proto::block::{Env, own_env};
 use troupe_proto::rpc::RequestKey;
 use troupe_proto::units::Seconds;
+use troupe_proto::view::Attach;
 use troupe_proto::{Method, Result};
 
 use crate::blocks::Block;
@@ -69,13 +70,15 @@ pub struct Peer {
     pub pid: Option<u32>,
     /// JSON messages for it, without their newlines. A slow reader makes senders wait.
     pub out: mpsc::Sender<Vec<u8>>,
+    /// Set once the connection is to become a client's view.
+    pub attach: Mutex<Option<Attach>>,
     tasks: Mutex<JoinSet<()>>,
 }
 
 impl Peer {
     pub fn new(pid: Option<u32>) -> (Arc<Peer>, mpsc::Receiver<Vec<u8>>) {
         let (out, outgoing) = mpsc::channel(16);
-        (Arc::new(Peer { pid, out, tasks: Mutex::default() }), outgoing)
+        (Arc::new(Peer { pid, out, attach: Mutex::default(), tasks: Mutex::default() }), outgoing)
     }
 
     /// Runs `work` until it is done or the peer hangs up.

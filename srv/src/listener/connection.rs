@@ -12,6 +12,7 @@ use troupe_proto::rpc::MAX_REQUEST;
 
 use super::{Peer, dispatch};
 use crate::server::Server;
+use crate::view;
 
 const CHUNK: usize = 16 << 10;
 
@@ -63,6 +64,12 @@ impl Connection {
                     self.answer_lines().await?;
                     if ended {
                         return self.finish().await;
+                    }
+                    let attach = self.peer.attach.lock().take();
+                    if let Some(attach) = attach {
+                        let Connection { server, peer, stream, outgoing, .. } = self;
+                        // Boxed, so that other connections do not carry a view's state.
+                        return Box::pin(view::serve(server, peer, attach, stream, outgoing)).await;
                     }
                 }
                 Some(message) = self.outgoing.recv() => self.send(message).await?,

@@ -14,6 +14,7 @@ use troupe_proto::Result;
 use troupe_proto::error::Doing;
 
 pub use self::call::{Call, Handler, Peer};
+pub use self::dispatch::answer;
 pub use self::socket::{Socket, link};
 use crate::actor::{Actor, Address, Task};
 use crate::server::Server;

@@ -45,7 +45,7 @@ impl Socket {
     }
 
     /// Held while a request is carried out and answered.
-    pub(super) async fn admit(&self) -> RwLockReadGuard<'_, ()> {
+    pub async fn admit(&self) -> RwLockReadGuard<'_, ()> {
         self.requests.read().await
     }
 

@@ -51,6 +51,11 @@ pub fn ancestors(pid: u32) -> impl Iterator<Item = Process> {
     })
 }
 
+/// The processes that have a child. It reads every process, so it is not for the runtime's thread.
+pub fn parents() -> std::collections::HashSet<u32> {
+    platform::pids().into_iter().filter_map(process).map(|child| child.parent).collect()
+}
+
 /// The process group in the foreground of a PTY, which is the pid of its leader.
 pub fn foreground(pty: BorrowedFd) -> Option<u32> {
     rustix::termios::tcgetpgrp(pty).ok().map(|group| group.as_raw_pid().unsigned_abs())

@@ -22,3 +22,6 @@ CREATE TABLE prompts (
     prompt TEXT NOT NULL,
     PRIMARY KEY (block, id)
 ) STRICT;
+
+-- One row: the workspaces, tabs and splits.
+CREATE TABLE layout (id INTEGER PRIMARY KEY, model TEXT NOT NULL) STRICT;

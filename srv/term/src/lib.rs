@@ -189,6 +189,11 @@ impl Terminal {
         String::from_utf8(text).unwrap_or_default()
     }
 
+    /// How many of the screen's rows [`Self::text`] ends with.
+    pub fn used_rows(&self) -> u16 {
+        self.emulator.screen.used_rows() as u16
+    }
+
     /// The history and the screen that shows, without the blank rows below the cursor.
     pub fn text(&self) -> Text {
         let Emulator { history, screen, parked, links, .. } = &self.emulator;

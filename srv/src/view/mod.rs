@@ -1,0 +1,316 @@
+//! The server's side of an attached client: one task that takes its input and sends what it lacks.
+//!
+//! Screens, blocks and the layout are never queued. When the client has room, it is sent how they
+//! differ from what it has, so a slow client skips frames and holds up nobody.
+
+mod clients;
+mod news;
+mod pages;
+mod pane;
+mod seat;
+
+use std::collections::HashSet;
+use std::io;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures_util::future::{OptionFuture, select_all};
+use tokio::io::AsyncReadExt;
+use tokio::net::UnixStream;
+use tokio::sync::{mpsc, watch};
+use troupe_proto::rpc::{Request, Response};
+use troupe_proto::view::{
+    self, Attach, Attached, Json, MAX_FRAME, Showing, ToClient, ToServer, WINDOW,
+};
+use troupe_proto::{BlockId, ErrorKind, PROTOCOL, Result, fail};
+
+pub use self::clients::Clients;
+use self::pages::Pages;
+use self::pane::Pane;
+use self::seat::Seat;
+use crate::actor::blocking;
+use crate::blocks::{self, Signal};
+use crate::layout::{self, Model};
+use crate::listener::{self, Call, Handler, Peer};
+use crate::server::Server;
+
+/// The time between updates of blocks' details, which a spinner in a title changes without end.
+const DETAILS_REST: Duration = Duration::from_millis(50);
+const CHUNK: usize = 16 << 10;
+
+impl Handler for Attach {
+    async fn handle(self, call: &Call) -> Result<Attached> {
+        if let Some(block) = call.block() {
+            fail!(
+                Refused,
+                "this is {} of the same server, which would show itself; use `troupe attach B` to switch",
+                block.id
+            );
+        }
+        if !self.read_only {
+            if let Some(Err(error)) =
+                self.ssh_auth_sock.as_ref().map(|agent| blocks::use_ssh_agent(&call.server, agent))
+            {
+                call.server.events.notice(None, error);
+            }
+            blocks::bring_back(&call.server, &call.env_or(None)).await;
+        }
+        *call.peer.attach.lock() = Some(self);
+        Ok(Attached { protocol: PROTOCOL })
+    }
+}
+
+/// Turns the client that was used last to a block.
+pub fn steer(server: &Server, block: BlockId, zoom: bool) {
+    if let Ok(block) = server.blocks.get(block) {
+        block.signal(Signal::Focus { zoom });
+    }
+}
+
+struct View {
+    server: Arc<Server>,
+    peer: Arc<Peer>,
+    seat: Option<Seat>,
+    mail: mpsc::Sender<ToClient>,
+    panes: Vec<Pane>,
+    /// To be echoed once its screens are sent.
+    showing: Option<Showing>,
+    pages: Option<Pages>,
+    revisions: watch::Receiver<u64>,
+    /// The revision and the blocks that the client has.
+    known: (u64, HashSet<BlockId>),
+    details_rested: Instant,
+    models: watch::Receiver<Arc<Model>>,
+    /// The model whose layout the client has.
+    model: Option<Arc<Model>>,
+    out: Vec<u8>,
+    /// Bytes of frames that the client has not acknowledged, whether written yet or not.
+    in_flight: usize,
+}
+
+/// Serves a client until it goes. `answers` carries the replies to its requests that wait.
+pub async fn serve(
+    server: Arc<Server>,
+    peer: Arc<Peer>,
+    attach: Attach,
+    mut stream: UnixStream,
+    mut answers: mpsc::Receiver<Vec<u8>>,
+) -> io::Result<()> {
+    let (mail, mut mailbox) = mpsc::channel(4);
+    let seat = (!attach.read_only).then(|| Seat::take(server.clone()));
+    let _relays = news::relay(&server, &attach, seat.as_ref().map(|seat| seat.id), &mail);
+    let mut view = View {
+        revisions: server.blocks.revisions(),
+        models: server.layout.subscribe(),
+        server,
+        peer,
+        seat,
+        mail,
+        panes: Vec::new(),
+        showing: None,
+        pages: None,
+        known: (0, HashSet::new()),
+        details_rested: Instant::now(),
+        model: None,
+        out: Vec::new(),
+        in_flight: 0,
+    };
+    let (mut reader, writer) = stream.split();
+    let mut input = Vec::new();
+    loop {
+        if view.in_flight < WINDOW {
+            view.catch_up(Instant::now());
+        }
+        if !view.out.is_empty() {
+            match writer.try_write(&view.out) {
+                Ok(count) => drop(view.out.drain(..count)),
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                // It has gone, but what it typed last may still be there to read.
+                Err(_) => view.out.clear(),
+            }
+        }
+        if view.out.is_empty() {
+            view.out.shrink_to(WINDOW);
+        }
+        input.reserve(CHUNK);
+        let (open, behind) = (view.in_flight < WINDOW, view.details_are_stale());
+        let due = view
+            .panes
+            .iter()
+            .filter_map(Pane::due)
+            .chain(behind.then_some(view.details_rested))
+            .min();
+        let changed = async {
+            match &mut view.panes[..] {
+                [] => std::future::pending().await,
+                [pane] => pane.changed().await,
+                panes => {
+                    drop(select_all(panes.iter_mut().map(|pane| Box::pin(pane.changed()))).await)
+                }
+            }
+        };
+        tokio::select! {
+            read = reader.read_buf(&mut input) => {
+                if read? == 0 {
+                    return Ok(());
+                }
+                let mut rest = &input[..];
+                while let Some(message) = view::decode(&mut rest, MAX_FRAME).map_err(io::Error::other)? {
+                    view.take(message);
+                }
+                input.drain(..input.len() - rest.len());
+                if input.is_empty() {
+                    input.shrink_to(2 * CHUNK);
+                }
+            }
+            () = changed, if open => {}
+            ready = writer.writable(), if !view.out.is_empty() => ready?,
+            Some(()) = OptionFuture::from(due.map(|due| tokio::time::sleep_until(due.into()))), if open => {}
+            Ok(()) = view.revisions.changed(), if open && !behind => {}
+            Ok(()) = view.models.changed(), if open => {}
+            Some(message) = mailbox.recv(), if open => view.tell(&message),
+            Some(answer) = answers.recv(), if open => view.tell(&reply(answer)),
+        }
+    }
+}
+
+fn reply(answer: Vec<u8>) -> ToClient {
+    ToClient::Reply(String::from_utf8(answer).unwrap_or_default())
+}
+
+impl View {
+    fn take(&mut self, message: ToServer) {
+        match message {
+            ToServer::Input(id, inputs) => {
+                if let Some((seat, block)) = self.seat.as_ref().zip(self.server.blocks.get(id).ok())
+                {
+                    seat.input(&block, &inputs);
+                    self.panes
+                        .iter_mut()
+                        .filter(|pane| pane.block.id == id)
+                        .for_each(Pane::expect_echo);
+                }
+            }
+            ToServer::Show(showing) => self.show(showing),
+            ToServer::Colors(colors) => {
+                self.seat.iter().for_each(|seat| seat.set_colors(colors.clone()))
+            }
+            ToServer::Ack(bytes) => self.in_flight = self.in_flight.saturating_sub(bytes),
+            ToServer::Request(line) => self.request(line),
+            ToServer::Freeze(id) => {
+                let (pages, frozen) =
+                    self.server.blocks.get(id).ok().map(|block| Pages::freeze(&block)).unzip();
+                self.pages = pages;
+                self.send(&ToClient::Frozen(frozen));
+            }
+            ToServer::Older { all } => {
+                let (read, mail) =
+                    (self.pages.as_mut().map(|pages| pages.older(all)), self.mail.clone());
+                self.peer.spawn(async move {
+                    let page = blocking(|| read.map(|read| read())).await;
+                    let _ =
+                        mail.send(ToClient::Page(page.ok().flatten().unwrap_or_default())).await;
+                });
+            }
+            ToServer::Thaw => self.pages = None,
+        }
+    }
+
+    fn show(&mut self, showing: Showing) {
+        let mut old = std::mem::take(&mut self.panes);
+        for (id, _) in showing.panes.iter().take(troupe_proto::layout::MAX_PANES) {
+            let kept =
+                old.iter().position(|pane| pane.block.id == *id).map(|at| old.swap_remove(at));
+            self.panes.extend(kept.or_else(|| self.server.blocks.get(*id).ok().map(Pane::new)));
+        }
+        self.panes.iter_mut().for_each(Pane::expect_echo);
+        if let Some(seat) = &self.seat {
+            seat.show(showing.clone());
+        }
+        self.showing = Some(showing);
+    }
+
+    /// Each request is a task of its own, which a detach does not cut short.
+    fn request(&mut self, line: String) {
+        let Some(seat) = &self.seat else {
+            let id = serde_json::from_str::<Request>(&line).ok().and_then(|request| request.id);
+            let refusal = id.map(|id| {
+                Response::new(id, Err(ErrorKind::Refused.with("this client is read-only")))
+            });
+            return self.send(&reply(serde_json::to_vec(&refusal).unwrap_or_default()));
+        };
+        seat.used();
+        let (server, peer, mail) = (self.server.clone(), self.peer.clone(), self.mail.clone());
+        tokio::spawn(async move {
+            let admitted = server.socket.admit().await;
+            let mut answer = Vec::new();
+            // The request may depend on what the client said just before, and its reply on the layout.
+            let _ = layout::settled(&server).await;
+            listener::answer(&server, &peer, line.as_bytes(), &mut answer).await;
+            let _ = layout::settled(&server).await;
+            drop(admitted);
+            if !answer.is_empty() {
+                let _ = mail.send(reply(answer)).await;
+            }
+        });
+    }
+
+    fn send(&mut self, message: &ToClient) {
+        let before = self.out.len();
+        if let Err(error) = view::encode(message, &mut self.out) {
+            tracing::warn!(%error);
+        }
+        self.in_flight += self.out.len() - before;
+    }
+
+    /// Sends a message that may speak of blocks which the client has yet to hear of.
+    fn tell(&mut self, message: &ToClient) {
+        self.send_details();
+        self.send_layout();
+        self.send(message);
+    }
+
+    fn catch_up(&mut self, now: Instant) {
+        self.send_layout();
+        if now >= self.details_rested {
+            self.send_details();
+        }
+        for index in 0..self.panes.len() {
+            if let Some(update) = self.panes[index].update(now) {
+                self.send(&ToClient::Screen(update));
+            }
+        }
+        if let Some(showing) = self.showing.take() {
+            self.send(&ToClient::Shown(showing));
+        }
+    }
+
+    fn details_are_stale(&self) -> bool {
+        *self.revisions.borrow() != self.known.0
+    }
+
+    fn send_details(&mut self) {
+        if !self.details_are_stale() {
+            return;
+        }
+        let (revision, all) = (*self.revisions.borrow_and_update(), self.server.blocks.all());
+        let (had, known) = std::mem::replace(
+            &mut self.known,
+            (revision, all.iter().map(|block| block.id).collect()),
+        );
+        let changed =
+            all.iter().filter(|block| block.revised() > had).map(|block| block.info()).collect();
+        let removed = known.difference(&self.known.1).copied().collect();
+        self.send(&ToClient::Blocks { changed: Json(changed), removed });
+        self.details_rested = Instant::now() + DETAILS_REST;
+    }
+
+    fn send_layout(&mut self) {
+        let model = self.models.borrow_and_update().clone();
+        let had = self.model.replace(model.clone());
+        if had.is_none_or(|had| !Arc::ptr_eq(&had, &model) && had.layout != model.layout) {
+            self.send_details();
+            self.send(&ToClient::Layout(Json(model.layout.clone())));
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! The dialogs that actions open: what each lists or asks, and what its answer does.
+
+use std::path::Path;
+
+use ratatui::style::Stylize;
+use ratatui::text::Line;
+use troupe_proto::BlockId;
+use troupe_proto::block::Remove;
+use troupe_proto::config::{ACTIONS, Action};
+use troupe_proto::layout::{Busy, Move, Place, Tab, Workspace};
+use troupe_proto::units::Timestamp;
+
+use super::App;
+use crate::overlay::{Choice, Confirm, Pager, Picker, Prompt};
+use crate::ui::{block, wrap};
+
+impl App {
+    /// Every block: the ones last visited first, and the focused one last.
+    fn block_choices(
+        &self,
+        keep: impl Fn(BlockId) -> bool,
+        then: impl Fn(&mut App, BlockId) + Clone + 'static,
+    ) -> Vec<Choice> {
+        let recent: Vec<_> = self.server.nav.recent().collect();
+        let spaces = self.server.layout.workspaces.iter();
+        let mut all: Vec<_> = spaces
+            .flat_map(|space| space.blocks().into_iter().map(move |id| (space, id)))
+            .collect();
+        all.sort_by_key(|(_, id)| {
+            recent.iter().position(|seen| seen == id).unwrap_or(recent.len()).wrapping_sub(1)
+        });
+        let choice = |(space, id): (&Workspace, BlockId)| {
+            let (info, then) = (self.server.blocks.get(&id).filter(|_| keep(id))?, then.clone());
+            let look = block::look(info, &self.theme);
+            Some(Choice {
+                mark: look.mark.fg(look.color),
+                name: block::name(info),
+                detail: look.state.unwrap_or_else(|| block::detail(info)),
+                aside: format!("{} {id}", space.name),
+                then: Box::new(move |app| then(app, id)),
+            })
+        };
+        all.into_iter().filter_map(choice).collect()
+    }
+
+    pub(super) fn palette(&mut self) {
+        let mut choices = self.block_choices(|_| true, App::visit);
+        let listed = ACTIONS
+            .iter()
+            .filter(|info| info.action != Action::Palette && info.action.tab_index().is_none());
+        choices.extend(listed.map(|info| Choice {
+            mark: "›".fg(self.theme.accent),
+            name: info.help.into(),
+            detail: String::new(),
+            aside: self.keymap.hint(info.action).unwrap_or_default(),
+            then: Box::new(|app| app.act(info.action)),
+        }));
+        self.open(Picker::new("Find a block or command", choices));
+    }
+
+    pub(super) fn join(&mut self, tab: &Tab, place: Place) {
+        let bring = move |app: &mut App, id: BlockId| {
+            app.ask(&Move { block: id.to_string(), place: place.clone() }, move |app, ()| {
+                app.visit(id)
+            });
+        };
+        self.open(Picker::new(
+            "Bring into this tab",
+            self.block_choices(|id| !tab.root.contains(id), bring),
+        ));
+    }
+
+    pub(super) fn new_workspace(&mut self, near: &Path) {
+        let (start, near) = (block::short_path(near), near.to_owned());
+        self.open(Prompt::new("Open a folder as a workspace", &start, move |app, typed| {
+            let under_home = Path::new(&typed).strip_prefix("~").ok().zip(std::env::home_dir());
+            let folder =
+                under_home.map_or_else(|| near.join(&typed), |(rest, home)| home.join(rest));
+            let name = folder.file_name().map_or(typed, |name| name.to_string_lossy().into_owned());
+            app.new_block(Some(folder), Place { workspace: Some(name), ..Place::default() });
+        }));
+    }
+
+    /// Removes blocks, asking first if anything but a waiting shell would end.
+    pub(super) fn close(&mut self, what: String, blocks: Vec<BlockId>) {
+        self.ask(&Busy { blocks: blocks.clone() }, move |app, busy| {
+            let remove = move |app: &mut App| {
+                blocks.iter().for_each(|block| app.tell(&Remove { block: block.to_string() }))
+            };
+            let names: Vec<_> = busy
+                .iter()
+                .filter_map(|id| app.server.blocks.get(id))
+                .map(block::full_name)
+                .collect();
+            let text = match &names[..] {
+                [] => return remove(app),
+                few if few.len() <= 4 => {
+                    format!("This ends what is running in {}.", few.join(", "))
+                }
+                many => format!("This ends what is running in {} blocks.", many.len()),
+            };
+            app.open(Confirm::new(format!("Close {what}?"), text, remove));
+        });
+    }
+
+    pub(super) fn list_messages(&mut self) {
+        let (messages, now) = (self.messages.clone(), Timestamp::now());
+        self.open(Pager::new("Notifications".into(), 76, move |cols, theme| {
+            let mut lines = Vec::new();
+            for (at, text) in &messages {
+                let mut age = match now.since(*at).as_secs() / 60 {
+                    0 => "now".to_owned(),
+                    minutes @ 1..120 => format!("{minutes}m"),
+                    minutes @ 120..2880 => format!("{}h", minutes / 60),
+                    minutes => format!("{}d", minutes / 1440),
+                };
+                for row in wrap(text, cols.saturating_sub(6)) {
+                    let age = format!("{:>4}  ", std::mem::take(&mut age));
+                    lines.push(Line::from(vec![age.fg(theme.muted), row.into()]));
+                }
+            }
+            lines.extend(lines.is_empty().then(|| "Nothing yet".fg(theme.muted).into()));
+            lines
+        }));
+    }
+}

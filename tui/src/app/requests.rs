@@ -1,0 +1,122 @@
+//! JSON-RPC requests through the link, and the input that must wait for their answers.
+
+use std::time::{Duration, Instant};
+
+use serde_json::value::RawValue;
+use troupe_proto::client::new_key;
+use troupe_proto::error::Doing;
+use troupe_proto::method::Manner;
+use troupe_proto::rpc::RequestKey;
+use troupe_proto::view::ToServer;
+use troupe_proto::{ErrorKind, Method, Result};
+
+use super::{App, Tone};
+use crate::host::HostEvent;
+use crate::server::link;
+
+/// The longest that typing waits for the server.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+#[derive(Default)]
+pub struct Requests {
+    waiting: Vec<Waiting>,
+    /// What input is waiting for, and until when. Keys typed straight after "new tab" belong in that tab.
+    hold: Option<(Hold, Instant)>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Hold {
+    Reply(RequestKey),
+    Text,
+}
+
+type Answered = Box<dyn FnOnce(&mut App, Result<&RawValue>)>;
+
+struct Waiting {
+    key: RequestKey,
+    /// The request, if it is safe to send to the next server.
+    again: Option<String>,
+    then: Answered,
+}
+
+impl Requests {
+    pub fn hold(&mut self, hold: Hold) {
+        self.hold = Some((hold, Instant::now() + PATIENCE));
+    }
+
+    pub fn release(&mut self, done: Hold) {
+        self.hold.take_if(|(hold, _)| *hold == done);
+    }
+
+    pub fn deadline(&self) -> Option<Instant> {
+        self.hold.map(|(_, due)| due)
+    }
+
+    pub fn expire(&mut self, now: Instant) {
+        self.hold.take_if(|(_, due)| *due <= now);
+    }
+}
+
+impl App {
+    /// Sends a request, and runs `then` with its reply. An error is shown to the user.
+    pub fn request<M: Method>(
+        &mut self,
+        params: &M,
+        then: impl FnOnce(&mut App, M::Reply) + 'static,
+    ) -> Option<RequestKey> {
+        let key = new_key();
+        let text = link::request(params, key).map_err(|error| self.say(Tone::Error, error)).ok()?;
+        let then = move |app: &mut App, reply: Result<&RawValue>| match reply
+            .and_then(|json| serde_json::from_str(json.get()).doing("read the server's answer"))
+        {
+            Ok(reply) => then(app, reply),
+            Err(error) => app.say(Tone::Error, error),
+        };
+        let again = (M::MANNER != Manner::Once).then(|| text.clone());
+        self.requests.waiting.push(Waiting { key, again, then: Box::new(then) });
+        self.server.link.send(&ToServer::Request(text));
+        Some(key)
+    }
+
+    /// Like [`App::request`], for a quick one that changes what later keys mean: they wait for it.
+    pub fn ask<M: Method>(&mut self, params: &M, then: impl FnOnce(&mut App, M::Reply) + 'static) {
+        if let Some(key) = self.request(params, then) {
+            self.requests.hold(Hold::Reply(key));
+        }
+    }
+
+    /// [`App::ask`], when only an error is of interest.
+    pub fn tell<M: Method>(&mut self, params: &M) {
+        self.ask(params, |_, _| {});
+    }
+
+    pub(super) fn answered(&mut self, key: RequestKey, reply: Result<&RawValue>) {
+        self.requests.release(Hold::Reply(key));
+        if let Some(at) = self.requests.waiting.iter().position(|waiting| waiting.key == key) {
+            (self.requests.waiting.remove(at).then)(self, reply);
+        }
+    }
+
+    pub(super) fn ask_again(&mut self) {
+        let waiting =
+            self.requests.waiting.iter().map(|waiting| (waiting.key, waiting.again.clone()));
+        for (key, again) in waiting.collect::<Vec<_>>() {
+            let lost = "the server restarted, so that may not have been done";
+            match again {
+                Some(text) => self.server.link.send(&ToServer::Request(text)),
+                None => self.answered(key, Err(ErrorKind::OutcomeUnknown.with(lost))),
+            }
+        }
+    }
+
+    /// The next input that can be acted on. The host's reports never wait.
+    pub(super) fn next_event(&mut self) -> Option<HostEvent> {
+        let events = &mut self.host.events;
+        if self.server.ready && self.requests.hold.is_none() {
+            return events.pop_front();
+        }
+        let report =
+            events.iter().take(256).position(|event| matches!(event, HostEvent::Report(_)));
+        events.remove(report?)
+    }
+}

@@ -1,0 +1,92 @@
+//! The client's one loop: waits on the host, the server and signals, and has no timer at rest.
+
+use std::io::Read;
+use std::os::unix::net::UnixStream;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGWINCH};
+use troupe_proto::error::Doing;
+use troupe_proto::{ErrorKind, Result};
+
+use crate::Options;
+use crate::app::App;
+use crate::host::Host;
+use crate::server::Server;
+
+/// Attaches, and returns why the client ended. By then the host terminal is as it was found.
+pub fn run(options: Options) -> Result<String> {
+    let (mut woken, waker) = UnixStream::pair().doing("make a pipe")?;
+    let flag = |signals: &[i32]| -> std::io::Result<Arc<AtomicBool>> {
+        let raised = Arc::new(AtomicBool::new(false));
+        for &signal in signals {
+            signal_hook::flag::register(signal, raised.clone())?;
+            signal_hook::low_level::pipe::register(signal, waker.try_clone()?)?;
+        }
+        Ok(raised)
+    };
+    let size = Host::measure()?;
+    let server = Server::attach(&options, waker.try_clone().doing("make a pipe")?)?;
+    let ended = flag(&[SIGTERM, SIGHUP, SIGINT, SIGQUIT]).doing("catch signals")?;
+    let resized = flag(&[SIGWINCH, SIGCONT]).doing("catch signals")?;
+    let stopped = flag(&[SIGTSTP]).doing("catch signals")?;
+    let mut app = App::new(options, Host::take(size)?, server);
+    app.resize();
+
+    loop {
+        app.settle(Instant::now());
+        if let Some(ending) = app.ending.take() {
+            return ending;
+        }
+        let [signalled, typed, told] = wait(&app, &woken)?;
+        if signalled {
+            let _ = woken.read(&mut [0; 64]);
+            if ended.load(Ordering::Relaxed) {
+                return Ok("detached by a signal".into());
+            }
+            if stopped.swap(false, Ordering::Relaxed) {
+                app.suspend();
+            }
+            if resized.swap(false, Ordering::Relaxed) {
+                app.resize();
+            }
+        }
+        if typed && !app.host.read() {
+            return Ok("detached: the terminal went away".into());
+        }
+        if told || signalled {
+            app.receive();
+        }
+    }
+}
+
+/// Whether the waker, the host and the server have something to read.
+fn wait(app: &App, woken: &UnixStream) -> Result<[bool; 3]> {
+    let flags = |read, write| {
+        let mut flags = PollFlags::empty();
+        flags.set(PollFlags::IN, read);
+        flags.set(PollFlags::OUT, write);
+        flags
+    };
+    let link = &app.server.link;
+    let (input, output) = (rustix::stdio::stdin(), rustix::stdio::stdout());
+    let mut fds = [
+        PollFd::new(woken, PollFlags::IN),
+        PollFd::new(&input, flags(!link.is_full(), false)),
+        match link.stream() {
+            Some(stream) => PollFd::new(stream, flags(true, link.is_behind())),
+            None => PollFd::new(woken, PollFlags::empty()),
+        },
+        PollFd::new(&output, PollFlags::OUT),
+    ];
+    let count = fds.len() - usize::from(!app.host.is_behind());
+    let left = app.deadline().map(|due| due.saturating_duration_since(Instant::now()));
+    let timeout = left.and_then(|left| Timespec::try_from(left).ok());
+    match poll(&mut fds[..count], timeout.as_ref()) {
+        Ok(_) | Err(rustix::io::Errno::INTR) => {}
+        Err(error) => return Err(ErrorKind::Failed.with(format_args!("cannot poll: {error}"))),
+    }
+    Ok([0, 1, 2].map(|i| fds[i].revents().intersects(!PollFlags::OUT)))
+}

@@ -1,0 +1,266 @@
+//! The stream of frames to and from a server, carried on across the server's death.
+
+use std::collections::VecDeque;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::unix::net::UnixStream;
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+
+use serde_json::value::{RawValue, to_raw_value};
+use troupe_proto::client::{IfAbsent, new_key};
+use troupe_proto::error::Doing;
+use troupe_proto::rpc::{Request, RequestKey, Response};
+use troupe_proto::view::{self, Attach, Attached, Input, ToClient, ToServer, WINDOW};
+use troupe_proto::{BlockId, Method, PROTOCOL, Result, fail};
+
+use crate::Endpoint;
+
+/// The client stops reading its keyboard while this much is unsent.
+const MAX_UNSENT: usize = 2 * view::MAX_FRAME;
+/// A client that loses this many servers in a row, each at once, is probably what kills them.
+const QUICK_LOSSES: u32 = 50;
+
+/// A stream, and what was read past the answer to `client.attach`.
+type Connection = (UnixStream, Vec<u8>);
+
+pub struct Link {
+    endpoint: Endpoint,
+    pub attach: Attach,
+    /// A byte on this wakes the client's loop.
+    waker: UnixStream,
+    state: State,
+    /// When the state last changed.
+    since: Instant,
+    quick_losses: u32,
+    buffer: Box<[u8]>,
+    inbox: Vec<u8>,
+    unacknowledged: usize,
+    typed: Option<(BlockId, Vec<Input>)>,
+    outbox: VecDeque<Frame>,
+    /// How much of the first frame is written.
+    written: usize,
+    last_written: Option<Frame>,
+}
+
+enum State {
+    Up(UnixStream),
+    Connecting(mpsc::Receiver<Result<Connection>>),
+}
+
+struct Frame {
+    bytes: Vec<u8>,
+    /// It is worth giving to the next server, if this one cannot have seen it.
+    input: bool,
+}
+
+pub enum Received {
+    Message(ToClient),
+    /// This is a new server, which knows nothing of us.
+    Reconnected,
+}
+
+/// The text of a request whose id is its key.
+pub fn request<M: Method>(params: &M, key: RequestKey) -> Result<String> {
+    let encode = || {
+        let (params, id) = (to_raw_value(params)?, to_raw_value(&key)?);
+        let mut request = Request::notification(M::NAME, &params);
+        (request.id, request.protocol, request.key) = (Some(&*id), Some(PROTOCOL), Some(key));
+        serde_json::to_string(&request)
+    };
+    encode().doing("encode the request")
+}
+
+/// The key and the outcome in the text of a response.
+pub fn response(text: &str) -> Result<(Option<RequestKey>, Result<&RawValue>)> {
+    let response: Response = serde_json::from_str(text).doing("read the server's answer")?;
+    let outcome = response.error.map_or(Ok(response.result.unwrap_or(RawValue::NULL)), Err);
+    Ok((response.id.get().parse().ok(), outcome))
+}
+
+fn connect(endpoint: &Endpoint, attach: &Attach, if_absent: IfAbsent) -> Result<Connection> {
+    let line = request(attach, new_key())? + "\n";
+    for _ in 0..QUICK_LOSSES {
+        let mut stream = BufReader::new((endpoint.connect)(if_absent)?);
+        let mut answer = String::new();
+        let sent = stream.get_mut().write_all(line.as_bytes());
+        if sent.and_then(|()| stream.read_line(&mut answer)).is_err() || !answer.ends_with('\n') {
+            std::thread::sleep(Duration::from_millis(10));
+            continue;
+        }
+        let Attached { protocol } =
+            serde_json::from_str(response(&answer)?.1?.get()).doing("read the server's answer")?;
+        if protocol != PROTOCOL {
+            fail!(
+                Version,
+                "the server speaks protocol {protocol} and this client {PROTOCOL}; \
+                 run `troupe server restart` and attach again"
+            );
+        }
+        let early = stream.buffer().to_vec();
+        stream.get_ref().set_nonblocking(true).doing("set up the connection")?;
+        return Ok((stream.into_inner(), early));
+    }
+    fail!(Failed, "the server keeps closing the connection; see its log")
+}
+
+impl Link {
+    pub fn open(endpoint: Endpoint, attach: Attach, waker: UnixStream) -> Result<Link> {
+        let (stream, inbox) = connect(&endpoint, &attach, IfAbsent::Start)?;
+        // Frames may have come with the answer, and no poll would report those.
+        (&waker).write_all(&[0]).doing("wake the client")?;
+        Ok(Link {
+            endpoint,
+            attach,
+            waker,
+            state: State::Up(stream),
+            since: Instant::now(),
+            quick_losses: 0,
+            buffer: vec![0; 2 * WINDOW].into(),
+            inbox,
+            unacknowledged: 0,
+            typed: None,
+            outbox: VecDeque::new(),
+            written: 0,
+            last_written: None,
+        })
+    }
+
+    pub fn endpoint(&self) -> &Endpoint {
+        &self.endpoint
+    }
+
+    pub fn stream(&self) -> Option<&UnixStream> {
+        match &self.state {
+            State::Up(stream) => Some(stream),
+            State::Connecting(_) => None,
+        }
+    }
+
+    pub fn down_since(&self) -> Option<Instant> {
+        self.stream().is_none().then_some(self.since)
+    }
+
+    pub fn is_behind(&self) -> bool {
+        !self.outbox.is_empty()
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.outbox.iter().map(|frame| frame.bytes.len()).sum::<usize>() > MAX_UNSENT
+    }
+
+    /// Keys that were typed together travel together.
+    pub fn input(&mut self, block: BlockId, input: Input) {
+        match &mut self.typed {
+            Some((to, inputs))
+                if *to == block
+                    && inputs.len() < 4096
+                    && !is_paste(&input)
+                    && !is_paste(&inputs[0]) =>
+            {
+                inputs.push(input);
+            }
+            _ => {
+                self.close_batch();
+                self.typed = Some((block, vec![input]));
+            }
+        }
+    }
+
+    pub fn send(&mut self, message: &ToServer) {
+        self.close_batch();
+        let mut bytes = Vec::new();
+        if view::encode(message, &mut bytes).is_ok() {
+            self.outbox.push_back(Frame { bytes, input: matches!(message, ToServer::Input(..)) });
+        }
+    }
+
+    fn close_batch(&mut self) {
+        if let Some((block, inputs)) = self.typed.take() {
+            self.send(&ToServer::Input(block, inputs));
+        }
+    }
+
+    /// Lets the server send more. Call it only while the host is keeping up.
+    pub fn acknowledge(&mut self) {
+        if self.unacknowledged >= WINDOW / 2 {
+            let taken = std::mem::take(&mut self.unacknowledged);
+            self.send(&ToServer::Ack(taken));
+        }
+    }
+
+    pub fn flush(&mut self) {
+        self.close_batch();
+        let State::Up(stream) = &mut self.state else { return };
+        // A dead server is left for `receive` to find, after its last words.
+        while let Some(frame) = self.outbox.front()
+            && let Ok(count @ 1..) = stream.write(&frame.bytes[self.written..])
+        {
+            self.written += count;
+            self.last_written = None;
+            if self.written == frame.bytes.len() {
+                (self.last_written, self.written) = (self.outbox.pop_front(), 0);
+            }
+        }
+    }
+
+    /// An error is the end of the link.
+    pub fn receive(&mut self) -> Result<Vec<Received>> {
+        let mut received = Vec::new();
+        let mut lost = None;
+        match &mut self.state {
+            State::Connecting(outcome) => {
+                let Ok(outcome) = outcome.try_recv() else { return Ok(received) };
+                let (stream, early) = outcome?;
+                (self.state, self.inbox, self.since) = (State::Up(stream), early, Instant::now());
+                self.outbox.retain(|frame| frame.input);
+                (self.written, self.unacknowledged) = (0, 0);
+                received.push(Received::Reconnected);
+            }
+            State::Up(stream) => {
+                match stream.read(&mut self.buffer).map_err(|error| error.kind()) {
+                    Ok(count @ 1..) => self.inbox.extend_from_slice(&self.buffer[..count]),
+                    Err(io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted) => {}
+                    end => lost = Some(end == Err(io::ErrorKind::ConnectionReset)),
+                }
+            }
+        }
+        let mut rest = &self.inbox[..];
+        while let Some(message) = view::decode(&mut rest, usize::MAX)? {
+            received.push(Received::Message(message));
+        }
+        let taken = self.inbox.len() - rest.len();
+        self.inbox.drain(..taken);
+        self.unacknowledged += taken;
+        if let Some(reset) = lost {
+            // A reset means that the server died with bytes unread: at least our last ones.
+            if let Some(frame) = self.last_written.take().filter(|_| reset) {
+                self.outbox.push_front(frame);
+            }
+            self.reconnect()?;
+        }
+        Ok(received)
+    }
+
+    /// Connecting can take long, so a thread does it while the user can still detach.
+    fn reconnect(&mut self) -> Result<()> {
+        let quick = self.since.elapsed() < Duration::from_millis(20);
+        self.quick_losses = if quick { self.quick_losses + 1 } else { 0 };
+        if self.quick_losses == QUICK_LOSSES {
+            fail!(Failed, "the server keeps closing the connection; see its log");
+        }
+        let (sender, outcome) = mpsc::channel();
+        let (endpoint, attach) = (self.endpoint.clone(), self.attach.clone());
+        let mut waker = self.waker.try_clone().doing("reconnect")?;
+        let work = move || {
+            let _ = sender.send(connect(&endpoint, &attach, IfAbsent::Fail));
+            let _ = waker.write(&[0]);
+        };
+        std::thread::Builder::new().spawn(work).doing("reconnect")?;
+        (self.state, self.since) = (State::Connecting(outcome), Instant::now());
+        Ok(())
+    }
+}
+
+fn is_paste(input: &Input) -> bool {
+    matches!(input, Input::Paste(_))
+}

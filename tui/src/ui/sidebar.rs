@@ -1,0 +1,150 @@
+//! The sidebar: every workspace and its blocks.
+
+use std::collections::HashSet;
+
+use ratatui::layout::{Margin, Rect};
+use ratatui::style::{Style, Stylize};
+use troupe_proto::layout::{Workspace, WorkspaceId};
+use troupe_proto::text::clip;
+use troupe_proto::{BlockId, BlockInfo};
+
+use super::{Canvas, Target, block, row};
+use crate::server::Server;
+
+#[derive(Default)]
+pub struct Sidebar {
+    /// The user's choice, once there is one.
+    pub open: Option<bool>,
+    pub folded: HashSet<WorkspaceId>,
+    pub scroll: usize,
+    /// The focus that was last scrolled into sight.
+    followed: Option<BlockId>,
+}
+
+enum Row<'a> {
+    Gap,
+    Workspace(&'a Workspace),
+    /// With its tab's number, if it is the tab's first block.
+    Block(&'a BlockInfo, Option<usize>),
+    /// With its workspace's branch.
+    Detail(&'a BlockInfo, Option<&'a str>),
+}
+
+impl Sidebar {
+    fn rows<'a>(&self, server: &'a Server, details: bool) -> Vec<Row<'a>> {
+        let mut rows = Vec::new();
+        for space in &server.layout.workspaces {
+            rows.extend((!rows.is_empty()).then_some(Row::Gap));
+            rows.push(Row::Workspace(space));
+            let usual = branch(server, space);
+            for (index, tab) in
+                space.tabs.iter().enumerate().filter(|_| !self.folded.contains(&space.id))
+            {
+                let blocks = tab.root.blocks().into_iter().filter_map(|id| server.blocks.get(&id));
+                for (nth, block) in blocks.enumerate() {
+                    rows.push(Row::Block(block, (nth == 0).then_some(index + 1)));
+                    rows.extend(details.then_some(Row::Detail(block, usual)));
+                }
+            }
+        }
+        rows
+    }
+
+    pub fn draw(&mut self, canvas: &mut Canvas, mut area: Rect, server: &Server) {
+        let theme = canvas.theme;
+        canvas.fill(area, theme.surface);
+        area.width = area.width.saturating_sub(1);
+        for y in area.top()..area.bottom() {
+            canvas.left(Rect::new(area.right(), y, 1, 1), "▕".fg(theme.border));
+        }
+        let height = usize::from(area.height);
+        let rows = Some(self.rows(server, true)).filter(|rows| rows.len() <= height);
+        let rows = rows.unwrap_or_else(|| self.rows(server, false));
+
+        let focus = server.nav.focus();
+        let at = rows.iter().position(|row| matches!(row, Row::Block(b, _) if Some(b.id) == focus));
+        if let Some(at) = at.filter(|_| self.followed != focus) {
+            self.scroll =
+                self.scroll.max((at + 2).saturating_sub(height)).min(at.saturating_sub(1));
+            self.followed = focus;
+        }
+        self.scroll = self.scroll.min(rows.len().saturating_sub(height));
+        for (n, item) in (0..area.height).zip(&rows[self.scroll..]) {
+            let line = row(area, n);
+            match *item {
+                Row::Gap => {}
+                Row::Workspace(space) => self.workspace(canvas, line, server, space),
+                Row::Block(info, tab) => {
+                    let inside = entry(canvas, line, info, focus);
+                    headline(canvas, inside, server, info, tab);
+                }
+                Row::Detail(info, usual) => {
+                    let mut inside = entry(canvas, line, info, focus);
+                    if let Some(branch) = info.branch.as_deref().filter(|own| Some(*own) != usual) {
+                        inside =
+                            canvas.right(inside, format!(" {}", clip(branch, 12)).fg(theme.muted));
+                    }
+                    canvas.left(inside, format!("    {}", block::detail(info)).fg(theme.muted));
+                }
+            }
+        }
+    }
+
+    fn workspace(&self, canvas: &mut Canvas, line: Rect, server: &Server, space: &Workspace) {
+        let (theme, folded) = (canvas.theme, self.folded.contains(&space.id));
+        canvas.targets.push((line, Target::Fold(space.id)));
+        let mut rest = line.inner(Margin::new(1, 0));
+        if folded {
+            rest = canvas.right(rest, block::unread(&server.layout, &space.blocks(), &theme));
+        }
+        let here = server.here().is_some_and(|(here, _)| here.id == space.id);
+        rest = canvas.left(rest, if folded { "▸ " } else { "▾ " }.fg(theme.muted));
+        let color = if here { theme.accent } else { theme.text };
+        rest = canvas.left(rest, space.name.as_str().fg(color).bold());
+        if let Some(branch) = branch(server, space).filter(|_| rest.width > 4) {
+            canvas.right(rest, format!(" {branch}").fg(theme.muted));
+        }
+    }
+}
+
+/// The branch of the workspace's own folder, as a block that is there sees it.
+fn branch<'a>(server: &'a Server, space: &Workspace) -> Option<&'a str> {
+    let blocks = space.blocks().into_iter().filter_map(|id| server.blocks.get(&id));
+    let inside = blocks.filter(|info| info.cwd.starts_with(&space.folder));
+    inside.min_by_key(|info| info.cwd.as_os_str().len())?.branch.as_deref()
+}
+
+/// Makes a row stand for a block, and returns its inside.
+fn entry(canvas: &mut Canvas, line: Rect, info: &BlockInfo, focus: Option<BlockId>) -> Rect {
+    canvas.targets.push((line, Target::Block(info.id)));
+    if focus == Some(info.id) {
+        canvas.fill(Rect { width: line.width + 1, ..line }, canvas.theme.chosen);
+        canvas.left(line, "▎".fg(canvas.theme.accent));
+    }
+    line.inner(Margin::new(1, 0))
+}
+
+fn headline(
+    canvas: &mut Canvas,
+    area: Rect,
+    server: &Server,
+    info: &BlockInfo,
+    tab: Option<usize>,
+) {
+    let theme = canvas.theme;
+    let look = block::look(info, &theme);
+    let number = tab.filter(|n| *n < 10).map_or("  ".into(), |n| format!("{n} "));
+    let rest =
+        canvas.left(area, vec![number.fg(theme.muted), look.mark.fg(look.color), " ".into()]);
+    let mut rest = match look.state {
+        Some(state) => canvas.right(rest, format!(" {state}").fg(look.color)),
+        None => canvas.right(rest, format!(" {}", info.id).fg(theme.border)),
+    };
+    let unread = block::unread(&server.layout, &[info.id], &theme);
+    let reserved = (unread.width() as u16).min(rest.width);
+    let strong = reserved > 0 || server.nav.focus() == Some(info.id);
+    rest.width -= reserved;
+    let style = if strong { Style::new().bold() } else { Style::new() };
+    rest = canvas.left(rest, ratatui::text::Span::styled(block::name(info), style));
+    canvas.left(Rect { width: rest.width + reserved, ..rest }, unread);
+}
