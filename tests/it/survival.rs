@@ -134,6 +134,17 @@ fn after_the_keeper_is_killed_only_the_exit_codes_of_its_programs_are_unknown() 
 }
 
 #[test]
+fn programs_keep_the_users_umask_and_file_limit_under_any_keeper() {
+    let sandbox = Sandbox::new();
+    sandbox.sh("umask 027; ulimit -Sn 300; troupe ls").ok();
+    for _ in 0..2 {
+        let block = sandbox.new_block(&["--", "sh", "-c", "echo $(umask) $(ulimit -n)"]);
+        sandbox.wait_text(&block, "0027 300");
+        sandbox.kill_keeper();
+    }
+}
+
+#[test]
 fn wait_run_and_events_carry_on_across_restarts() {
     let sandbox = Sandbox::new();
     let (app, shell) = (sandbox.app(&[]), sandbox.new_block(&[]));

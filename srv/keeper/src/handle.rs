@@ -146,12 +146,9 @@ impl Keeper {
         *calls = Calls(link.calls);
         self.listen(link.events, Some(child))?;
 
-        let Hello { exe, program_fd_limit, .. } = &self.hello;
-        let adopt = Request::Adopt {
-            server: std::process::id(),
-            exe: exe.clone(),
-            program_fd_limit: *program_fd_limit,
-        };
+        let Hello { exe, inherited, .. } = &self.hello;
+        let adopt =
+            Request::Adopt { server: std::process::id(), exe: exe.clone(), inherited: *inherited };
         calls.tell(&adopt, &[self.lock.as_fd(), File::open(binary)?.as_fd()])?;
         // One slot that fails must not leave the others without a keeper.
         slots.into_iter().map(|slot| calls.hand_over(slot)).fold(Ok(()), Result::and)

@@ -20,7 +20,7 @@ pub enum Request {
     Adopt {
         server: u32,
         exe: OsString,
-        program_fd_limit: Option<u64>,
+        inherited: Inherited,
     },
     /// Comes with the server's binary.
     Ready,
@@ -64,8 +64,16 @@ pub struct Hello {
     pub keeper: u32,
     pub exe: OsString,
     pub fell_back: Option<String>,
-    /// The soft limit on open files before the keeper raised it; `None` is unlimited.
-    pub program_fd_limit: Option<u64>,
+    pub inherited: Inherited,
+}
+
+/// What programs get from the client that started the first keeper, though keeper and server
+/// change it for themselves.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Inherited {
+    /// The soft limit on open files. `None` is unlimited.
+    pub fd_limit: Option<u64>,
+    pub umask: u16,
 }
 
 #[derive(Serialize, Deserialize)]

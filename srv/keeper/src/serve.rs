@@ -16,7 +16,7 @@ use rustix::process::{WaitOptions, wait};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 
 use crate::channel::{Link, Message};
-use crate::protocol::{Hello, Reply, Request, SlotRecord, VERSION};
+use crate::protocol::{Hello, Inherited, Reply, Request, SlotRecord, VERSION};
 use crate::server::{Flow, Supervisor};
 use crate::slots::Slots;
 use crate::{Event, Exit, sys};
@@ -32,15 +32,15 @@ pub fn run(lock: &Path, server_args: &[OsString]) -> io::Result<()> {
     sys::restore_process_name();
     let signals = Signals::catch()?;
     let mut supervisor = Supervisor::new(server_args);
-    let (lock, program_fd_limit) = match (sys::raise_fd_limit(), Link::to_parent()?) {
+    let (lock, inherited) = match (sys::raise_fd_limit(), Link::to_parent()?) {
         (_, Some(link)) => adopt(link, &mut supervisor)?,
-        (old_limit, None) => {
+        (own, None) => {
             let Some(lock) = take_lock(lock)? else { return Ok(()) };
             supervisor.start_first()?;
-            (lock.into(), old_limit)
+            (lock.into(), own)
         }
     };
-    let mut state = State { lock, program_fd_limit, signals, supervisor, slots: Slots::default() };
+    let mut state = State { lock, inherited, signals, supervisor, slots: Slots::default() };
     while state.turn()? == Flow::Continue {}
     Ok(())
 }
@@ -67,15 +67,15 @@ fn take_lock(path: &Path) -> io::Result<Option<File>> {
     Ok(None)
 }
 
-fn adopt(mut link: Link, supervisor: &mut Supervisor) -> io::Result<(OwnedFd, Option<u64>)> {
+fn adopt(mut link: Link, supervisor: &mut Supervisor) -> io::Result<(OwnedFd, Inherited)> {
     let mut message = link.calls.receive()?;
-    let Request::Adopt { server, exe, program_fd_limit } = message.decode()? else {
+    let Request::Adopt { server, exe, inherited } = message.decode()? else {
         return Err(ErrorKind::InvalidData.into());
     };
     let (lock, binary) = (message.take_fd()?, message.take_fd()?);
     link.calls.send(&Reply::Done, &[])?;
     supervisor.adopt(server, exe.into(), binary, link)?;
-    Ok((lock, program_fd_limit))
+    Ok((lock, inherited))
 }
 
 struct Signals {
@@ -101,7 +101,7 @@ impl Signals {
 
 struct State {
     lock: OwnedFd,
-    program_fd_limit: Option<u64>,
+    inherited: Inherited,
     signals: Signals,
     supervisor: Supervisor,
     slots: Slots,
@@ -255,12 +255,12 @@ impl State {
                         .map(|server| server.exe.clone().into())
                         .unwrap_or_default(),
                     fell_back: self.supervisor.fell_back.clone(),
-                    program_fd_limit: self.program_fd_limit,
+                    inherited: self.inherited,
                 };
                 return link.calls.send(&Reply::Hello(hello), &[self.lock.as_fd()]);
             }
             Request::Spawn { slot, spawn } => {
-                return match self.slots.spawn(slot, &spawn, self.program_fd_limit) {
+                return match self.slots.spawn(slot, &spawn, self.inherited) {
                     Ok((program, pty)) => link.calls.send(&Reply::Spawned(Ok(program)), &[pty]),
                     Err(error) => link.calls.send(&Reply::Spawned(Err(error)), &[]),
                 };

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
-use crate::protocol::{ProgramRecord, SlotRecord, SpawnRecord};
+use crate::protocol::{Inherited, ProgramRecord, SlotRecord, SpawnRecord};
 use crate::spawn::{Pty, spawn};
 use crate::{Event, Exit, SpawnError, sys};
 
@@ -60,7 +60,7 @@ impl Slots {
         &mut self,
         slot: u64,
         wanted: &SpawnRecord,
-        fd_limit: Option<u64>,
+        inherited: Inherited,
     ) -> Result<(ProgramRecord, BorrowedFd<'_>), SpawnError> {
         let held = self
             .slots
@@ -74,7 +74,7 @@ impl Slots {
                 ));
             }
             None => {
-                let (pid, pty) = spawn(wanted, fd_limit)?;
+                let (pid, pty) = spawn(wanted, inherited)?;
                 self.live.insert(pid, slot);
                 (ProgramRecord { run: wanted.run, pid, exit: None, suspended: false }, pty)
             }

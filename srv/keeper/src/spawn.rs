@@ -12,7 +12,7 @@ use portable_pty::{PtySize, native_pty_system};
 use rustix::fs::{Access, Mode, OFlags, access};
 use rustix::termios::{InputModes, OptionalActions, tcgetattr, tcsetattr};
 
-use crate::protocol::SpawnRecord;
+use crate::protocol::{Inherited, SpawnRecord};
 use crate::{SpawnError, sys};
 
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
@@ -44,7 +44,7 @@ impl Pty {
 }
 
 /// Returns the pid once the program has been executed. The keeper's loop reaps it.
-pub fn spawn(spawn: &SpawnRecord, fd_limit: Option<u64>) -> Result<(u32, Pty), SpawnError> {
+pub fn spawn(spawn: &SpawnRecord, inherited: Inherited) -> Result<(u32, Pty), SpawnError> {
     let cwd = Path::new(&spawn.cwd);
     if !cwd.is_dir() || access(cwd, Access::EXEC_OK).is_err() {
         return Err(SpawnError::NoCwd(cwd.display().to_string()));
@@ -70,7 +70,7 @@ pub fn spawn(spawn: &SpawnRecord, fd_limit: Option<u64>) -> Result<(u32, Pty), S
         .current_dir(cwd)
         .env_clear()
         .envs(spawn.env.iter().map(|(key, value)| (key, value)));
-    sys::lead_session(&mut command, fd_limit);
+    sys::lead_session(&mut command, inherited);
     let mut start = || {
         command
             .stdin(pty.slave.try_clone()?)

@@ -8,8 +8,11 @@ use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
 
+use rustix::fs::Mode;
 use rustix::net::RecvFlags;
-use rustix::process::{Pid, Resource, Rlimit, getrlimit, setrlimit};
+use rustix::process::{Pid, Resource, Rlimit, getrlimit, setrlimit, umask};
+
+use crate::protocol::Inherited;
 
 pub use platform::*;
 
@@ -53,25 +56,28 @@ pub fn disinherit() {
     }
 }
 
-/// Raises the soft limit on open files as far as it goes, and returns what it was.
-pub fn raise_fd_limit() -> Option<u64> {
+/// Raises the soft limit on open files as far as it goes, and returns what programs are to have.
+pub fn raise_fd_limit() -> Inherited {
     let old = getrlimit(Resource::Nofile);
     let wanted = old.maximum.map_or(MAX_FD_LIMIT, |hard| hard.min(MAX_FD_LIMIT));
     if old.current.is_some_and(|soft| soft < wanted) {
         // With the old limit fewer blocks fit, and the spawn that does not fit says so.
         let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..old });
     }
-    old.current
+    let mask = umask(Mode::empty());
+    umask(mask);
+    Inherited { fd_limit: old.current, umask: mask.bits() as _ }
 }
 
 /// Makes the child lead a new session whose terminal is its standard input.
-pub fn lead_session(command: &mut Command, fd_limit: Option<u64>) {
-    let limit = Rlimit { current: fd_limit, ..getrlimit(Resource::Nofile) };
+pub fn lead_session(command: &mut Command, inherited: Inherited) {
+    let limit = Rlimit { current: inherited.fd_limit, ..getrlimit(Resource::Nofile) };
     // SAFETY: the closure makes only async-signal-safe system calls, and descriptor 0 is open.
     unsafe {
         command.pre_exec(move || {
             rustix::process::setsid()?;
             rustix::process::ioctl_tiocsctty(BorrowedFd::borrow_raw(0))?;
+            umask(Mode::from_raw_mode(inherited.umask as _));
             Ok(setrlimit(Resource::Nofile, limit)?)
         });
     }
