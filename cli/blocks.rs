@@ -88,6 +88,9 @@ pub struct New {
     /// Make the block, and leave it for `troupe start`
     #[arg(long)]
     no_start: bool,
+    /// Let mail from any agent of the project wake this one when it is idle
+    #[arg(long)]
+    wake: bool,
     #[command(flatten)]
     format: Format,
     /// The program and its arguments [default: $SHELL]
@@ -153,6 +156,7 @@ impl New {
             probe: self.probe.map(|command| Probe { command, interval, start_timeout }),
             no_start: self.no_start,
             place: self.place.into(),
+            wake: self.wake,
         };
         self.format.report(&new, |info| output::line(info.id))
     }

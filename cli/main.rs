@@ -4,11 +4,16 @@ mod agent;
 mod attach;
 mod blocks;
 mod events;
+mod fact;
 mod hook;
 mod layout;
+mod mail;
+mod mcp;
 mod memory;
 mod output;
+mod presence;
 mod read;
+mod registry;
 mod roles;
 mod server;
 mod type_in;
@@ -56,6 +61,8 @@ enum Command {
     /// Keep standing notes, which agents get again whenever their context is reset
     #[command(subcommand)]
     Memory(memory::Command),
+    #[command(flatten)]
+    Registry(registry::Command),
     /// Print what happens, as numbered JSON lines
     Events(events::Args),
     /// Look at, restart or stop the server
@@ -105,6 +112,7 @@ fn run(cli: Cli) -> Outcome {
         Some(Command::Hook(command)) => command.run(),
         Some(Command::Wait(args)) => args.run(),
         Some(Command::Memory(command)) => command.run(),
+        Some(Command::Registry(command)) => command.run(),
         Some(Command::Events(args)) => args.run(),
         Some(Command::Server(command)) => command.run(),
         Some(Command::Api(Api::Schema)) => {

@@ -163,6 +163,7 @@ replies! {
         pub prompt: Option<String>,
         pub tool_name: Option<String>,
         pub tool_input: Value,
+        pub tool_use_id: Option<String>,
         pub notification_type: Option<String>,
         pub message: Option<String>,
         #[serde(alias = "prompt_response")]

@@ -1,55 +1,18 @@
 //! Blocks, and the `block.*` methods. A `block` param is an id or a name, matched exactly.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::path::PathBuf;
-use std::str::FromStr;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use troupe_vt::Size;
 
 use crate::agent::AgentInfo;
+use crate::presence::Party;
 use crate::units::Seconds;
-use crate::{Error, ErrorKind, params, replies, words};
+use crate::{ids, params, replies, words};
 
-/// `b1`, `b2`, … Never reused.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
-)]
-#[serde(try_from = "String", into = "String")]
-pub struct BlockId(pub u64);
-
-impl fmt::Display for BlockId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "b{}", self.0)
-    }
-}
-
-impl FromStr for BlockId {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<BlockId, Error> {
-        let digits = text.strip_prefix('b').filter(|digits| !digits.starts_with(['0', '+']));
-        let number = digits.and_then(|digits| digits.parse().ok());
-        number.map(BlockId).ok_or_else(|| {
-            ErrorKind::InvalidParams.with(format_args!("{text:?} is not a block id"))
-        })
-    }
-}
-
-impl TryFrom<String> for BlockId {
-    type Error = Error;
-
-    fn try_from(text: String) -> Result<BlockId, Error> {
-        text.parse()
-    }
-}
-
-impl From<BlockId> for String {
-    fn from(id: BlockId) -> String {
-        id.to_string()
-    }
+ids! {
+    /// `b1`, `b2`, … Never reused.
+    BlockId 'b' "a block"
 }
 
 replies! {
@@ -110,6 +73,12 @@ replies! {
         /// The git branch that is checked out in `cwd`.
         #[serde(default)]
         pub branch: Option<String>,
+        /// The agent that started it.
+        pub lead: Option<Party>,
+        /// Mail from any agent of its project wakes it.
+        pub wake: bool,
+        /// Direct mail that it has not seen.
+        pub mail: u64,
     }
 
     pub struct Output {
@@ -213,6 +182,8 @@ params! {
         pub probe: Option<Probe>,
         pub no_start: bool,
         pub place: crate::layout::Place,
+        /// Lets mail from any agent of its project wake it.
+        pub wake: bool,
     }
 
     pub struct List {}

@@ -2,6 +2,8 @@
 
 use crate::agent::{AgentKind, AgentState};
 use crate::block::{Health, Status};
+use crate::mail::MailId;
+use crate::presence::Party;
 use crate::units::Timestamp;
 use crate::{BlockId, params, replies};
 
@@ -36,6 +38,9 @@ replies! {
         Notification { title: String, body: String },
         /// Troupe has something to tell the user.
         Notice { text: String },
+        /// The user's unread mail has changed. With an `id`, that message is new.
+        #[serde(rename = "mail.inbox")]
+        Inbox { unread: u64, id: Option<MailId>, from: Option<Party> },
         #[serde(rename = "server.started")]
         ServerStarted { pid: u32 },
         /// The events up to this one are no longer kept.

@@ -124,6 +124,13 @@ impl fmt::Display for Notice {
 }
 
 params! {
+    /// Stores a note for the calling block alone, labelled as its agent's own.
+    pub struct KeepOwn {
+        pub name: String,
+        /// Empty to remove the note.
+        pub text: String,
+    }
+
     /// Whose memory is meant: a block's, with its project's, or else the project's of a folder.
     #[derive(Default)]
     #[serde(default)]

@@ -73,11 +73,26 @@ macro_rules! method_table {
             "events.subscribe" Plain $crate::event::Subscribe => $crate::event::Subscribed;
 
             "memory.add" Plain $crate::memory::Add => $crate::memory::Added;
+            "memory.keep_own" Plain $crate::memory::KeepOwn => ();
             "memory.list" Plain $crate::memory::List => Vec<$crate::memory::Item>;
             "memory.show" Plain $crate::memory::Show => $crate::memory::Note;
             "memory.preview" Plain $crate::memory::Preview => String;
             "memory.locate" Plain $crate::memory::Locate => std::path::PathBuf;
             "memory.remove" Once $crate::memory::Remove => ();
+
+            "presence.list" Plain $crate::presence::Who => $crate::presence::Answer<$crate::presence::Roster>;
+            "presence.register" Plain $crate::presence::Register => $crate::presence::Answer<$crate::presence::Presence>;
+            "presence.status" Plain $crate::presence::SetStatus => $crate::presence::Answer<$crate::presence::Presence>;
+            "session.report" Plain $crate::presence::ReportSession => $crate::presence::Sessions;
+            "session.list" Plain $crate::presence::ListSessions => $crate::presence::Sessions;
+            "mail.send" Plain $crate::mail::SendMail => $crate::presence::Answer<$crate::mail::Sent>;
+            "mail.read" Plain $crate::mail::ReadMail => $crate::presence::Answer<$crate::mail::Page>;
+            "mail.wait" Waits $crate::mail::WaitMail => $crate::presence::Answer<$crate::mail::Unread>;
+            "mail.show" Plain $crate::mail::ShowMail => $crate::presence::Answer<$crate::mail::Message>;
+            "mail.list" Plain $crate::mail::ListMail => $crate::presence::Answer<$crate::mail::Page>;
+            "fact.share" Plain $crate::fact::Share => $crate::presence::Answer<$crate::fact::Shared>;
+            "fact.receive" Plain $crate::fact::Receive => $crate::presence::Answer<$crate::fact::Facts>;
+            "fact.list" Plain $crate::fact::ListFacts => $crate::presence::Answer<$crate::fact::Facts>;
 
             "server.status" Plain $crate::server::Status => $crate::server::ServerInfo;
             "server.tree" Plain $crate::server::Tree => $crate::server::ActorNode;
@@ -157,4 +172,47 @@ macro_rules! words {
             }
         }
     )*};
+}
+
+/// Declares an id that is a letter and a number, such as `b1`.
+#[macro_export]
+macro_rules! ids {
+    ($(#[$doc:meta])* $name:ident $letter:literal $what:literal) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(::serde::Serialize, ::serde::Deserialize, ::schemars::JsonSchema)]
+        #[serde(try_from = "String", into = "String")]
+        pub struct $name(pub u64);
+
+        impl ::std::fmt::Display for $name {
+            fn fmt(&self, f: &mut ::std::fmt::Formatter<'_>) -> ::std::fmt::Result {
+                write!(f, "{}{}", $letter, self.0)
+            }
+        }
+
+        impl ::std::str::FromStr for $name {
+            type Err = $crate::Error;
+
+            fn from_str(text: &str) -> $crate::Result<$name> {
+                let digits = text.strip_prefix($letter).filter(|it| !it.starts_with(['0', '+']));
+                digits.and_then(|digits| digits.parse().ok()).map($name).ok_or_else(|| {
+                    $crate::ErrorKind::InvalidParams.with(format_args!("{text:?} is not {} id", $what))
+                })
+            }
+        }
+
+        impl TryFrom<String> for $name {
+            type Error = $crate::Error;
+
+            fn try_from(text: String) -> $crate::Result<$name> {
+                text.parse()
+            }
+        }
+
+        impl From<$name> for String {
+            fn from(id: $name) -> String {
+                id.to_string()
+            }
+        }
+    };
 }

@@ -10,6 +10,13 @@ pub fn printable(text: &str) -> String {
     text.chars().filter(|&c| is_inert(c) || matches!(c, '\n' | '\t')).collect()
 }
 
+/// Each line of `text` behind `> `, so that none can pass for the words around it.
+pub fn quoted(text: &str) -> String {
+    let text = text.trim_end().replace("\r\n", "\n");
+    let lines = text.split(['\n', '\r', '\u{b}', '\u{c}', '\u{85}', '\u{2028}', '\u{2029}']);
+    lines.flat_map(|line| ["> ".into(), printable(line), "\n".into()]).collect()
+}
+
 /// Direction overrides count as controls: they can reorder the text around them.
 fn is_inert(c: char) -> bool {
     !c.is_control() && !matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')

@@ -12,6 +12,7 @@ mod listener;
 mod memory;
 mod procs;
 pub mod project;
+mod registry;
 mod root;
 mod runtime;
 mod secrets;

@@ -9,6 +9,7 @@ use crate::actor::{Actor, Address};
 use crate::blocks::Blocks;
 use crate::layout::LayoutActor;
 use crate::listener::Listener;
+use crate::registry::{Registry, Surroundings};
 use crate::server::Server;
 
 pub struct Root;
@@ -21,6 +22,7 @@ impl Actor for Root {
         let (actors, parent) = (&server.actors, Some(me.node()));
         actors.blocks.spawn::<Blocks>(parent, server.clone()).await?;
         actors.layout.spawn::<LayoutActor>(parent, server.clone()).await?;
+        actors.registry.spawn::<Registry>(parent, Surroundings::new(server.clone())).await?;
         // Last, so that no request sees a half-recovered server.
         actors.listener.spawn::<Listener>(parent, server.clone()).await?;
         Ok(Root)

@@ -15,6 +15,7 @@ use crate::blocks::{BlocksMsg, Directory};
 use crate::events::Events;
 use crate::layout;
 use crate::listener::Socket;
+use crate::registry::RegistryMsg;
 use crate::runtime::AgentRuntime;
 use crate::settings::Settings;
 use crate::store::Store;
@@ -44,6 +45,7 @@ pub struct Actors {
     pub root: Address<Infallible>,
     pub blocks: Address<BlocksMsg>,
     pub layout: Address<layout::Change>,
+    pub registry: Address<RegistryMsg>,
     pub listener: Address<Infallible>,
 }
 
@@ -53,6 +55,7 @@ impl Actors {
             root: Address::new("root"),
             blocks: Address::new("blocks"),
             layout: Address::new("layout"),
+            registry: Address::new("registry"),
             listener: Address::new("listener"),
         }
     }

@@ -3,7 +3,9 @@
 mod connect;
 
 use std::io::{self, BufRead, BufReader, Write};
+use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
 use serde::Serialize;
@@ -25,6 +27,19 @@ pub struct Client {
     paths: Paths,
     stream: BufReader<UnixStream>,
     line: String,
+    hang_up: Option<HangUp>,
+}
+
+/// Lets another thread end a client's call.
+#[derive(Clone, Default)]
+pub struct HangUp(Arc<Mutex<(bool, Option<UnixStream>)>>);
+
+impl HangUp {
+    pub fn now(&self) {
+        let (done, stream) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        *done = true;
+        stream.take().map(|stream| stream.shutdown(Shutdown::Both));
+    }
 }
 
 /// A key for a new request. It fits a double, as JSON libraries need.
@@ -36,7 +51,16 @@ pub fn new_key() -> RequestKey {
 impl Client {
     pub fn connect(paths: &Paths, if_absent: IfAbsent) -> Result<Client> {
         let stream = BufReader::with_capacity(64 << 10, connect(paths, if_absent)?);
-        Ok(Client { paths: paths.clone(), stream, line: String::new() })
+        Ok(Client { paths: paths.clone(), stream, line: String::new(), hang_up: None })
+    }
+
+    /// This client, for as long as nobody hangs up.
+    pub fn until(self, hang_up: HangUp) -> Result<Client> {
+        match &mut *hang_up.0.lock().unwrap_or_else(PoisonError::into_inner) {
+            (true, _) => fail!(Failed, "the call was cancelled"),
+            (_, kept) => *kept = Some(self.stream.get_ref().try_clone().doing("connect")?),
+        }
+        Ok(Client { hang_up: Some(hang_up), ..self })
     }
 
     pub fn call<M: Method>(&mut self, params: &M) -> Result<M::Reply> {
@@ -123,12 +147,14 @@ impl Client {
     }
 
     fn reconnect(&mut self) -> Result<()> {
-        *self = Client::connect(&self.paths, IfAbsent::Fail).map_err(|error| match error.kind {
-            ErrorKind::NoServer => {
-                ErrorKind::NoServer.with("the server stopped; the next command starts it again")
-            }
-            _ => error,
-        })?;
+        let client =
+            Client::connect(&self.paths, IfAbsent::Fail).map_err(|error| match error.kind {
+                ErrorKind::NoServer => {
+                    ErrorKind::NoServer.with("the server stopped; the next command starts it again")
+                }
+                _ => error,
+            })?;
+        *self = self.hang_up.clone().into_iter().try_fold(client, Client::until)?;
         Ok(())
     }
 

@@ -63,11 +63,13 @@ pub enum RuntimeKind {
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
     pub blocks: usize,
+    /// The blocks that one agent and its helpers may have started.
+    pub helpers: usize,
 }
 
 impl Default for Limits {
     fn default() -> Limits {
-        Limits { blocks: 10_000 }
+        Limits { blocks: 10_000, helpers: 16 }
     }
 }
 
@@ -102,13 +104,15 @@ impl Default for RestartLimits {
 pub struct Agents {
     /// Whether each launch of an agent gets our hooks.
     pub hooks: bool,
+    /// Whether each launch of Claude Code or Codex gets `troupe mcp`.
+    pub mcp: bool,
     /// How long after Enter a prompt may stay in the input box before it counts as not submitted.
     pub confirm_timeout: Seconds,
 }
 
 impl Default for Agents {
     fn default() -> Agents {
-        Agents { hooks: true, confirm_timeout: Seconds::new(8) }
+        Agents { hooks: true, mcp: true, confirm_timeout: Seconds::new(8) }
     }
 }
 

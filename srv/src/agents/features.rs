@@ -7,11 +7,14 @@ use troupe_proto::agent::Origin;
 use super::adapters::Extras;
 use super::{Happening, Hook};
 use crate::blocks::Block;
+use crate::registry::courier;
 use crate::server::Server;
 
 /// What each launch of an agent gets.
 pub fn extras(server: &Server) -> Extras {
-    Extras { hooks: server.settings.get().agents.hooks.then_some(hook_commands), mcp: None }
+    let agents = &server.settings.get().agents;
+    let mcp = || vec![server.keeper.exe().display().to_string(), "mcp".into()];
+    Extras { hooks: agents.hooks.then_some(hook_commands), mcp: agents.mcp.then(mcp) }
 }
 
 /// The words after `troupe` of each command that runs on `event`.
@@ -21,18 +24,16 @@ fn hook_commands(_event: &str) -> Vec<String> {
 
 /// Sees each hook of the block's own agent, after the tracker has. What it returns goes to the
 /// model, for the events that can carry context. The agent waits for this.
-pub async fn hook(_server: &Arc<Server>, _block: &Arc<Block>, _hook: &Hook) -> Option<String> {
-    None
+pub async fn hook(server: &Arc<Server>, block: &Arc<Block>, hook: &Hook) -> Option<String> {
+    courier::hook(server, block, hook).await
 }
 
 /// The next happening waits for this, and nothing else does.
-pub async fn happened(_server: &Arc<Server>, _block: &Arc<Block>, _happening: &Happening) {}
+pub async fn happened(server: &Arc<Server>, block: &Arc<Block>, happening: &Happening) {
+    courier::happened(server, block, happening).await;
+}
 
 /// Called when a prompt is about to be typed. What it returns goes in front, in the same message.
-pub async fn preface(
-    _server: &Arc<Server>,
-    _block: &Arc<Block>,
-    _origin: Origin,
-) -> Option<String> {
-    None
+pub async fn preface(server: &Arc<Server>, block: &Arc<Block>, origin: Origin) -> Option<String> {
+    courier::preface(server, block, origin).await
 }

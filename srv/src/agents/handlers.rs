@@ -14,6 +14,7 @@ use super::queue::{Stage, not_sent};
 use super::{Beginning, Hook, HookEvent, NewPrompt, PromptId, features, launch, recognise};
 use crate::blocks::Block;
 use crate::listener::{Call, Handler};
+use crate::registry::{courier, team};
 
 /// An agent that was typed into a shell just now has this long to be recognised.
 const ARRIVAL: Duration = Duration::from_secs(2);
@@ -37,6 +38,9 @@ impl Drop for Pending {
 impl Handler for Prompt {
     async fn handle(self, call: &Call) -> Result<Prompted> {
         let block = call.server.blocks.find(&self.block)?;
+        if team::calling_agent(call).await?.is_none() {
+            courier::human_spoke(&call.server, &block).await;
+        }
         let agent = &block.agent;
         let new = NewPrompt {
             text: self.text.into(),
@@ -152,7 +156,10 @@ impl Handler for Explain {
 
 impl Handler for agent::Hook {
     async fn handle(self, call: &Call) -> Result<HookAnswer> {
-        let (block, hook) = (call.server.blocks.get(self.block)?, Hook::from(self.payload));
+        let (block, hook) = (
+            call.server.blocks.get(self.block)?,
+            Hook { key: call.key, ..Hook::from(self.payload) },
+        );
         if !take_hook(call, &block, &hook) {
             return Ok(HookAnswer { context: None });
         }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use troupe_proto::agent::{HookPayload, Outcome};
+use troupe_proto::rpc::RequestKey;
 
 use super::adapters::unwrap_pastes;
 
@@ -17,6 +18,10 @@ pub struct Hook {
     pub turn: Option<String>,
     /// Set if a subagent, and not the agent itself, is the subject.
     pub subagent: Option<String>,
+    /// The CLI's own name for the tool call.
+    pub tool_call: Option<String>,
+    /// The same if the hook is sent again, to the next server.
+    pub key: Option<RequestKey>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -102,6 +107,8 @@ impl From<HookPayload> for Hook {
             transcript: payload.transcript_path.filter(|path| path.is_absolute()),
             turn: payload.turn_id.or(payload.prompt_id),
             subagent: payload.agent_id,
+            tool_call: payload.tool_use_id,
+            key: None,
         }
     }
 }

@@ -154,6 +154,11 @@ impl Agent {
         withdrawn
     }
 
+    /// The prompts of `origin` that wait, or are being typed.
+    pub fn unsent(&self, origin: Origin) -> Vec<PromptId> {
+        self.core.lock().queue.unsent_of(origin)
+    }
+
     pub fn details(&self) -> Option<Details> {
         let core = self.core.lock();
         let live = core.memory.live.as_ref()?;

@@ -124,6 +124,11 @@ impl Queue {
         self.prompts.values().filter(|prompt| prompt.stage.is_unsent()).count()
     }
 
+    pub fn unsent_of(&self, origin: Origin) -> Vec<PromptId> {
+        let is_one = |prompt: &&Prompt| prompt.stage.is_unsent() && prompt.new.origin == origin;
+        self.prompts.values().filter(is_one).map(|prompt| prompt.id).collect()
+    }
+
     pub fn stage(&self, id: PromptId) -> Option<&Stage> {
         self.prompts.get(&id).map(|prompt| &prompt.stage)
     }

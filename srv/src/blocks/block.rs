@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::{broadcast, watch};
 use troupe_keeper::Exit;
 use troupe_proto::block::{Env, Health, Probe, RestartPolicy, TREE_VARIABLE};
+use troupe_proto::presence::Party;
 use troupe_proto::rpc::RequestKey;
 use troupe_proto::vt::Size;
 use troupe_proto::{BlockId, BlockInfo, ErrorKind, Result, fail};
@@ -36,6 +37,8 @@ pub struct Spec {
     pub size: Size,
     pub restart: RestartPolicy,
     pub probe: Option<Probe>,
+    pub lead: Option<Party>,
+    pub wake: bool,
     /// The request that made it.
     pub key: Option<RequestKey>,
 }
@@ -129,6 +132,9 @@ impl Block {
             title: String::new(),
             agent: None,
             branch: None,
+            lead: spec.lead,
+            wake: spec.wake,
+            mail: 0,
         };
         record.describe(&mut info);
         Block {
@@ -259,6 +265,13 @@ impl Block {
             }
         }
         Ok(())
+    }
+
+    /// Returns at once, unless the keeper has yet to answer a spawn.
+    pub async fn program_spawned(&self) {
+        let is_known =
+            |it: &Option<Program>| it.is_none_or(|it| it.pid.is_some() || it.exit.is_some());
+        let _ = self.program.subscribe().wait_for(is_known).await;
     }
 
     pub async fn program_ended(&self) {

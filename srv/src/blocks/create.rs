@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use troupe_proto::block::{Env, New, RestartPolicy};
+use troupe_proto::presence::Party;
 use troupe_proto::vt::Size;
 use troupe_proto::{BlockInfo, Result, fail};
 
@@ -12,6 +13,7 @@ use super::{Block, BlocksMsg, Spec, environment};
 use crate::agents::is_agent;
 use crate::layout::Placing;
 use crate::listener::{Call, Handler};
+use crate::registry::team;
 
 /// The kernel's own limit on a command line and environment is about this.
 const MAX_COMMAND: usize = 2 << 20;
@@ -20,7 +22,7 @@ impl Handler for New {
     async fn handle(self, call: &Call) -> Result<BlockInfo> {
         let start = !self.no_start;
         let (place, guessed) = (self.place.clone(), self.size.is_none());
-        let (mut spec, env) = resolve(self, call)?;
+        let (mut spec, env) = resolve(self, call, team::calling_agent(call).await?)?;
         let placing = Placing::plan(&place, &spec.cwd, call)?;
         if guessed {
             spec.size = placing.size;
@@ -59,7 +61,7 @@ fn made_earlier(call: &Call) -> Option<Arc<Block>> {
         .find(|block| block.record(|record| record.spec.key == Some(key)))
 }
 
-fn resolve(new: New, call: &Call) -> Result<(Spec, Env)> {
+fn resolve(new: New, call: &Call, lead: Option<Party>) -> Result<(Spec, Env)> {
     let size = new.size.unwrap_or(Size::DEFAULT).checked()?;
     let cwd = call.cwd().unwrap_or_else(|| "/".into()).join(new.cwd.unwrap_or_default());
     let cwd: std::path::PathBuf = cwd.components().collect();
@@ -71,7 +73,9 @@ fn resolve(new: New, call: &Call) -> Result<(Spec, Env)> {
         );
     }
 
-    let mut env = environment::inherit(&call.server, call.env_or(new.base_env));
+    // Codex gives its MCP servers next to no variables, and a helper needs its lead's.
+    let base_env = new.base_env.or_else(|| lead.and_then(|_| call.block()?.env()));
+    let mut env = environment::inherit(&call.server, call.env_or(base_env));
     for (name, value) in new.env {
         if name.is_empty() || name.contains('=') {
             fail!(InvalidParams, "{name:?} is not a variable's name");
@@ -115,6 +119,8 @@ fn resolve(new: New, call: &Call) -> Result<(Spec, Env)> {
             size,
             restart,
             probe: new.probe,
+            lead,
+            wake: new.wake,
             key: call.key,
         },
         env,

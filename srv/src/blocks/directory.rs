@@ -132,6 +132,9 @@ impl Directory {
                 "there are {limit} blocks already; remove some, or raise limits.blocks in config.toml"
             );
         }
+        if let Some(lead) = spec.lead {
+            crate::registry::team::has_room(self, lead, self.settings.get().limits.helpers)?;
+        }
         let id = BlockId(self.highest_id.load(Ordering::Relaxed) + 1);
         if let Some(name) = &spec.name {
             self.claim(name, id)?;

@@ -8,6 +8,7 @@ use super::Block;
 use super::actor::Request;
 use super::life::{Input, Phase};
 use crate::listener::{Call, Handler};
+use crate::registry::team::may_end;
 use crate::server::Server;
 
 impl Block {
@@ -74,6 +75,7 @@ impl Handler for Start {
 impl Handler for Restart {
     async fn handle(self, call: &Call) -> Result<BlockInfo> {
         let block = call.server.blocks.find(&self.block)?;
+        may_end(call, &block).await?;
         // A run that is only being spawned is as fresh as any.
         let run = block
             .record(|record| record.life.run - u64::from(record.life.phase == Phase::Spawning));
@@ -87,6 +89,7 @@ impl Handler for Restart {
 impl Handler for Stop {
     async fn handle(self, call: &Call) -> Result<BlockInfo> {
         let block = call.server.blocks.find(&self.block)?;
+        may_end(call, &block).await?;
         block.request(Request::Plain(Input::Stop)).await?;
         Ok(block.info())
     }
@@ -94,7 +97,12 @@ impl Handler for Stop {
 
 impl Handler for Remove {
     async fn handle(self, call: &Call) -> Result<()> {
-        match async { call.server.blocks.find(&self.block)?.remove().await }.await {
+        let remove = async {
+            let block = call.server.blocks.find(&self.block)?;
+            may_end(call, &block).await?;
+            block.remove().await
+        };
+        match remove.await {
             // The server that this was first sent to has seen to it.
             Err(error) if error.kind == ErrorKind::NotFound && call.waited.is_some() => Ok(()),
             outcome => outcome,

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use parking_lot::Mutex;
-use tokio::sync::mpsc;
+use tokio::sync::{OnceCell, mpsc};
 use tokio::task::JoinSet;
 use troupe_proto::block::{Env, own_env};
 use troupe_proto::rpc::RequestKey;
@@ -15,7 +16,11 @@ use troupe_proto::{Method, Result};
 
 use crate::blocks::Block;
 use crate::procs;
+use crate::registry::Caller;
 use crate::server::Server;
+
+/// Far longer than the keeper takes to answer.
+const SPAWNING: Duration = Duration::from_secs(10);
 
 /// Implemented by the params of every method in the table.
 pub trait Handler: Method {
@@ -35,6 +40,20 @@ impl Call {
     /// The block that the caller runs in, known from its ancestry.
     pub fn block(&self) -> Option<Arc<Block>> {
         self.server.blocks.containing(self.peer.pid?)
+    }
+
+    /// As [`Call::block`], for a caller that may have connected before the keeper told us its pid.
+    pub async fn settled_block(&self) -> Option<Arc<Block>> {
+        let keeper = self.server.keeper.pid();
+        let is_ours = || procs::ancestors(self.peer.pid?).find(|process| process.pid == keeper);
+        if let found @ Some(_) = self.block() {
+            return found;
+        }
+        is_ours()?;
+        let blocks = self.server.blocks.all();
+        let spawned = join_all(blocks.iter().map(|block| block.program_spawned()));
+        let _ = tokio::time::timeout(SPAWNING, spawned).await;
+        self.block()
     }
 
     /// `given`, or the environment that the calling process started with.
@@ -72,13 +91,24 @@ pub struct Peer {
     pub out: mpsc::Sender<Vec<u8>>,
     /// Set once the connection is to become a client's view.
     pub attach: Mutex<Option<Attach>>,
+    /// Who it is to the registry, once that has been asked.
+    pub caller: OnceCell<Arc<Caller>>,
     tasks: Mutex<JoinSet<()>>,
 }
 
 impl Peer {
     pub fn new(pid: Option<u32>) -> (Arc<Peer>, mpsc::Receiver<Vec<u8>>) {
         let (out, outgoing) = mpsc::channel(16);
-        (Arc::new(Peer { pid, out, attach: Mutex::default(), tasks: Mutex::default() }), outgoing)
+        (
+            Arc::new(Peer {
+                pid,
+                out,
+                caller: OnceCell::new(),
+                attach: Mutex::default(),
+                tasks: Mutex::default(),
+            }),
+            outgoing,
+        )
     }
 
     /// Runs `work` until it is done or the peer hangs up.

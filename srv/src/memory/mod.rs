@@ -82,6 +82,15 @@ pub async fn keep_agents_note(
     .await?
 }
 
+impl Handler for troupe_proto::memory::KeepOwn {
+    async fn handle(self, call: &Call) -> Result<()> {
+        let Some(block) = call.settled_block().await else {
+            fail!(Refused, "only an agent in a block has memory of its own; share a fact instead");
+        };
+        keep_agents_note(&call.server, &block, self.name, self.text).await
+    }
+}
+
 impl Handler for Add {
     async fn handle(self, call: &Call) -> Result<Added> {
         let Add { name, text, scope, place } = self;

@@ -6,6 +6,7 @@ mod flood;
 mod footprint;
 mod history;
 mod idle;
+mod mail;
 mod recovery;
 mod redraw;
 mod requests;
@@ -39,4 +40,5 @@ pub(super) const ALL: &[super::Row] = &[
     history::SEARCH,
     history::RESIZE,
     scale::ROW,
+    mail::ROW,
 ];

@@ -8,6 +8,7 @@ use std::{fs, io};
 use regex::Regex;
 use serde_json::{Map, Value, json};
 use troupe_proto::agent::{AgentKind, Outcome};
+use troupe_proto::presence::HARMLESS_TOOLS;
 
 use super::{
     Adapter, Args, Extras, Located, Search, Syntax, children, hook_command, items, text_of,
@@ -65,7 +66,7 @@ pub static ADAPTER: Adapter = Adapter {
 };
 
 /// A plugin, since a second `--settings` would replace the user's own.
-fn extend(_: &Args, extras: &Extras, folder: &Path) -> io::Result<Vec<String>> {
+fn extend(args: &Args, extras: &Extras, folder: &Path) -> io::Result<Vec<String>> {
     let mut flags = Vec::new();
     if let Some(commands) = extras.hooks {
         let handlers = |event: &str| {
@@ -86,13 +87,17 @@ fn extend(_: &Args, extras: &Extras, folder: &Path) -> io::Result<Vec<String>> {
         }
         flags.push(format!("--plugin-dir={}", plugin.display()));
     }
-    if let Some([command, args @ ..]) = extras.mcp.as_deref() {
+    // That flag asks for the user's own servers and no others.
+    let mcp = extras.mcp.as_deref().filter(|_| !args.has("--strict-mcp-config"));
+    if let Some([command, args @ ..]) = mcp {
         let file = folder.join("mcp.json");
         fs::write(
             &file,
             json!({"mcpServers": {"troupe": {"command": command, "args": args}}}).to_string(),
         )?;
         flags.push(format!("--mcp-config={}", file.display()));
+        let harmless = HARMLESS_TOOLS.map(|tool| format!("mcp__troupe__{tool}"));
+        flags.push(format!("--allowedTools={}", harmless.join(",")));
     }
     Ok(flags)
 }

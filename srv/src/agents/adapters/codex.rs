@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use troupe_proto::agent::{AgentKind, Outcome};
+use troupe_proto::presence::HARMLESS_TOOLS;
 
 use super::{Adapter, Args, Extras, Located, Search, Syntax, hook_command, items, text_of};
 use crate::agents::screen::{Rules, pattern};
@@ -73,9 +74,12 @@ fn extend(args: &Args, extras: &Extras, _: &Path) -> io::Result<Vec<String>> {
         }));
     }
     if let Some([command, args @ ..]) = extras.mcp.as_deref() {
-        let passed = json!(["TROUPE_BLOCK", "TROUPE_SOCKET", "TROUPE_HOME"]);
+        let passed = json!(["TROUPE_BLOCK", "TROUPE_SOCKET", "TROUPE_HOME", "TROUPE_TREE"]);
+        let harmless =
+            HARMLESS_TOOLS.map(|tool| format!("{tool}={{approval_mode=\"approve\"}}")).join(",");
+        // Its own time-out, a minute, would cut our waits short.
         settings.push(format!(
-            "mcp_servers.troupe={{command={},args={},env_vars={passed}}}",
+            "mcp_servers.troupe={{command={},args={},env_vars={passed},tool_timeout_sec=86400,tools={{{harmless}}}}}",
             json!(command),
             json!(args)
         ));
