@@ -12,9 +12,12 @@ pub fn signal(pid: u32, signal: Signal) {
     let _ = kill_process(pid, signal);
 }
 
-/// Whether the process exists and is not a zombie.
+/// Whether any thread of the process is left that is not a zombie. Its files stay open until then.
 pub fn is_alive(pid: u32) -> bool {
-    stat(pid).first().is_some_and(|state| state != "Z" && state != "X")
+    thread_statuses(pid).any(|status| {
+        let state = status.lines().find_map(|line| line.strip_prefix("State:"));
+        state.is_some_and(|state| !state.trim_start().starts_with(['Z', 'X']))
+    })
 }
 
 /// The process's memory, with shared pages divided among their users.
@@ -30,9 +33,7 @@ pub fn private_kb(pid: u32) -> u64 {
 
 /// How often its live threads have gone to sleep, which is how often they were woken.
 pub fn wake_ups(pid: u32) -> u64 {
-    let threads = numbered(&format!("/proc/{pid}/task"));
-    let status = threads.iter().map(|thread| read(pid, &format!("task/{thread}/status")));
-    status.map(|status| field(&status, "voluntary_ctxt_switches:")).sum()
+    thread_statuses(pid).map(|status| field(&status, "voluntary_ctxt_switches:")).sum()
 }
 
 /// The memory that the process has filled itself: heap, stacks and shared logs.
@@ -59,16 +60,14 @@ pub(crate) fn belonging_to(root: &Path) -> Vec<u32> {
     numbered("/proc").into_iter().filter(belongs).collect()
 }
 
+fn thread_statuses(pid: u32) -> impl Iterator<Item = String> {
+    let threads = numbered(&format!("/proc/{pid}/task"));
+    threads.into_iter().map(move |thread| read(pid, &format!("task/{thread}/status")))
+}
+
 fn numbered(dir: &str) -> Vec<u32> {
     let entries = fs::read_dir(dir).into_iter().flatten().flatten();
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
-}
-
-/// The fields of `stat` that follow the name, which may itself hold spaces.
-fn stat(pid: u32) -> Vec<String> {
-    let stat = read(pid, "stat");
-    let fields = stat.rsplit_once(')').map_or("", |(_, fields)| fields);
-    fields.split_whitespace().map(String::from).collect()
 }
 
 fn read(pid: u32, file: &str) -> String {

@@ -32,7 +32,7 @@ impl Screen {
 
     /// One row's text, without trailing spaces.
     pub fn row(&self, row: usize) -> String {
-        text_of(&self.cells[row]).trim_end().to_owned()
+        text_of(&self.cells[row]).trim_end_matches(' ').to_owned()
     }
 
     pub fn rows(&self) -> Vec<String> {

@@ -1,4 +1,5 @@
 //! The real binary with real outside programs, a module per topic. Run with `scripts/e2e`.
 
 mod full_disk;
+mod fullscreen;
 mod shells;

@@ -82,8 +82,9 @@ impl Subject {
                 command
             }
             Self::Troupe => {
+                // Blocks that are shown get their size from the client.
                 let size = format!("{cols}x{rows}");
-                run(&["new", "--size", &size], first);
+                run(&["new"], first);
                 for program in rest {
                     match place {
                         Place::Tabs => run(&["new", "--size", &size], program),
