@@ -1,6 +1,7 @@
 //! The `troupe` binary: the commands, and the keeper and server that they start.
 
 mod agent;
+mod ambient;
 mod attach;
 mod blocks;
 mod events;
@@ -63,6 +64,11 @@ enum Command {
     Memory(memory::Command),
     #[command(flatten)]
     Registry(registry::Command),
+    /// Look at or switch the small Haiku calls that title and summarise agents
+    #[command(subcommand)]
+    Ambient(ambient::Command),
+    /// Print a line for each agent that moved while you were not looking
+    CatchUp(output::Format),
     /// Print what happens, as numbered JSON lines
     Events(events::Args),
     /// Look at, restart or stop the server
@@ -113,6 +119,8 @@ fn run(cli: Cli) -> Outcome {
         Some(Command::Wait(args)) => args.run(),
         Some(Command::Memory(command)) => command.run(),
         Some(Command::Registry(command)) => command.run(),
+        Some(Command::Ambient(command)) => command.run(),
+        Some(Command::CatchUp(format)) => ambient::catch_up(format),
         Some(Command::Events(args)) => args.run(),
         Some(Command::Server(command)) => command.run(),
         Some(Command::Api(Api::Schema)) => {

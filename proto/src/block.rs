@@ -69,6 +69,8 @@ replies! {
         pub cols: u16,
         pub rows: u16,
         pub title: String,
+        /// A likely next prompt for its agent.
+        pub suggestion: Option<String>,
         pub agent: Option<AgentInfo>,
         /// The git branch that is checked out in `cwd`.
         #[serde(default)]
@@ -132,6 +134,12 @@ impl BlockInfo {
     /// The name if there is one, else the id.
     pub fn label(&self) -> String {
         self.name.clone().unwrap_or_else(|| self.id.to_string())
+    }
+
+    /// The suggestion, while its agent waits for a prompt. At a dialog it would be an answer.
+    pub fn ready_suggestion(&self) -> Option<&str> {
+        let waits = self.agent.as_ref()?.state.satisfies(crate::agent::AgentState::Idle);
+        self.suggestion.as_deref().filter(|_| waits)
     }
 
     /// How the last run ended, as a shell would report it.

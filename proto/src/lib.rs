@@ -1,6 +1,7 @@
 //! Troupe's wire types, framing, settings and client connection. Nothing here knows an actor.
 
 pub mod agent;
+pub mod ambient;
 pub mod block;
 pub mod client;
 pub mod config;

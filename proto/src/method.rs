@@ -70,6 +70,10 @@ macro_rules! method_table {
             "workspace.close" Once $crate::layout::CloseWorkspace => ();
             "client.attach" Once $crate::view::Attach => $crate::view::Attached;
 
+            "ambient.status" Plain $crate::ambient::Status => $crate::ambient::AmbientInfo;
+            "ambient.switch" Plain $crate::ambient::Switch => ();
+            "ambient.catch_up" Waits $crate::ambient::CatchUp => Vec<$crate::ambient::CaughtUp>;
+
             "events.subscribe" Plain $crate::event::Subscribe => $crate::event::Subscribed;
 
             "memory.add" Plain $crate::memory::Add => $crate::memory::Added;

@@ -2,6 +2,7 @@
 
 mod actor;
 mod agents;
+mod ambient;
 mod blocks;
 mod console;
 mod control;

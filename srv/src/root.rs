@@ -6,6 +6,7 @@ use std::sync::Arc;
 use troupe_proto::Result;
 
 use crate::actor::{Actor, Address};
+use crate::ambient::Ambient;
 use crate::blocks::Blocks;
 use crate::layout::LayoutActor;
 use crate::listener::Listener;
@@ -23,6 +24,7 @@ impl Actor for Root {
         actors.blocks.spawn::<Blocks>(parent, server.clone()).await?;
         actors.layout.spawn::<LayoutActor>(parent, server.clone()).await?;
         actors.registry.spawn::<Registry>(parent, Surroundings::new(server.clone())).await?;
+        actors.ambient.spawn::<Ambient>(parent, server.clone()).await?;
         // Last, so that no request sees a half-recovered server.
         actors.listener.spawn::<Listener>(parent, server.clone()).await?;
         Ok(Root)

@@ -11,6 +11,7 @@ use troupe_proto::paths::Paths;
 use troupe_proto::server::Recovered;
 
 use crate::actor::Address;
+use crate::ambient::{self, AmbientMsg};
 use crate::blocks::{BlocksMsg, Directory};
 use crate::events::Events;
 use crate::layout;
@@ -46,6 +47,8 @@ pub struct Actors {
     pub blocks: Address<BlocksMsg>,
     pub layout: Address<layout::Change>,
     pub registry: Address<RegistryMsg>,
+    pub ambient: Address<AmbientMsg>,
+    pub workers: [Address<ambient::Job>; ambient::WORKERS],
     pub listener: Address<Infallible>,
 }
 
@@ -56,6 +59,8 @@ impl Actors {
             blocks: Address::new("blocks"),
             layout: Address::new("layout"),
             registry: Address::new("registry"),
+            ambient: Address::new("ambient"),
+            workers: ambient::worker_addresses(),
             listener: Address::new("listener"),
         }
     }

@@ -1,5 +1,6 @@
 //! The real binary with real outside programs, a module per topic. Run with `scripts/e2e`.
 
+mod ambient;
 mod full_disk;
 mod fullscreen;
 mod shells;

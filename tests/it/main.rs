@@ -1,6 +1,7 @@
 //! The real binary on private sockets, a module per topic. `troupe_dev` says how to write one.
 
 mod agents;
+mod ambient;
 mod bad_input;
 mod commands;
 mod damage;

@@ -91,18 +91,50 @@ pub struct Agents {
     sandbox: Sandbox,
     pub api: MockApi,
     pub cli: Cli,
+    ambient: bool,
 }
 
 impl Agents {
     pub fn new(cli: Cli) -> Agents {
         let (mut sandbox, api) = (Sandbox::new(), MockApi::start());
         cli.install(&mut sandbox, &api);
-        Agents { sandbox, api, cli }
+        Agents { sandbox, api, cli, ambient: false }
+    }
+
+    /// As [`Agents::new`], but [`Agents::start`] leaves ambient calls on.
+    pub fn with_ambient(cli: Cli) -> Agents {
+        Agents { ambient: true, ..Agents::new(cli) }
+    }
+
+    /// Has the fake agent run this shell script in place of its print mode.
+    pub fn print_mode_runs(&self, script: &str) {
+        let _ = std::fs::remove_file(self.root().join("bin/claude"));
+        let fake = dev_bin();
+        self.script(
+            "claude",
+            &format!("#!/bin/bash\n[ \"$1\" = -p ] || exec -a claude '{fake}' \"$@\"\n{script}\n"),
+        );
+    }
+
+    /// Waits for this count of ambient requests, and returns `ambient status --json`.
+    #[track_caller]
+    pub fn wait_outcome(&self, purpose: &str, outcome: &str, count: u64) -> Value {
+        crate::eventually(|| {
+            let status = self.json(&["ambient", "status"]);
+            if status["outcomes"][purpose][outcome] == count {
+                Ok(status)
+            } else {
+                Err(status.to_string())
+            }
+        })
     }
 
     /// Starts the CLI with `troupe new OPTIONS`, and waits until it is idle.
     #[track_caller]
     pub fn start(&self, options: &[&str]) -> String {
+        if !self.ambient {
+            self.ok(&["ambient", "off"]);
+        }
         let block = self.new_block(&[options, &["--"], self.cli.argv()].concat());
         if self.cli == Cli::Codex {
             self.trust_hooks(&block);

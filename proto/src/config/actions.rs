@@ -55,6 +55,10 @@ actions! {
         RestartBlock "restart-block" ["R"] "Restart the block";
         CloseBlock "close-block" ["x"] "Close the block";
     }
+    "Agents" {
+        TakeSuggestion "take-suggestion" ["y"] "Type the suggested prompt";
+        CatchUp "catch-up" ["U"] "Catch up on the agents";
+    }
     "Layout" {
         PushLeft "resize-left" ["C-Left" "M-Left" "H"] "Move the border left";
         PushRight "resize-right" ["C-Right" "M-Right" "L"] "Move the border right";

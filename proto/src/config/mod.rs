@@ -29,6 +29,7 @@ pub struct Config {
     pub agents: Agents,
     /// Regular expressions, by name, for secrets that the built-in ones miss.
     pub secrets: BTreeMap<String, String>,
+    pub ambient: crate::ambient::Settings,
     pub keys: Keys,
     pub theme: Theme,
     pub ui: Ui,
@@ -44,6 +45,7 @@ impl Default for Config {
             restart: RestartLimits::default(),
             agents: Agents::default(),
             secrets: BTreeMap::new(),
+            ambient: Default::default(),
             keys: Keys::default(),
             theme: Theme::default(),
             ui: Ui::default(),

@@ -31,6 +31,7 @@ pub async fn hook(server: &Arc<Server>, block: &Arc<Block>, hook: &Hook) -> Opti
 /// The next happening waits for this, and nothing else does.
 pub async fn happened(server: &Arc<Server>, block: &Arc<Block>, happening: &Happening) {
     courier::happened(server, block, happening).await;
+    crate::ambient::happened(server, block, happening);
 }
 
 /// Called when a prompt is about to be typed. What it returns goes in front, in the same message.

@@ -122,8 +122,7 @@ impl Handler for Cancel {
 impl Handler for LastReply {
     async fn handle(self, call: &Call) -> Result<troupe_proto::block::Output> {
         let block = call.server.blocks.find(&self.block)?;
-        let reply = block.agent.core.lock().memory.reply.clone();
-        match reply {
+        match block.agent.last_reply() {
             Some(text) => Ok(troupe_proto::block::Output { text }),
             None if block.info().agent.is_none() => Err(no_agent(&block)),
             None => fail!(

@@ -117,6 +117,20 @@ impl Agent {
         self.wake();
     }
 
+    pub fn name_subagent(&self, id: &str, name: &str) {
+        self.core
+            .lock()
+            .memory
+            .live
+            .iter_mut()
+            .for_each(|live| live.tracker.name_subagent(id, name));
+        self.wake();
+    }
+
+    pub fn last_reply(&self) -> Option<String> {
+        self.core.lock().memory.reply.clone()
+    }
+
     /// Stores a prompt, to be sent when that is safe. A `key` that is known gives the same prompt.
     pub async fn enqueue(
         &self,

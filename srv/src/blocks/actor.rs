@@ -61,8 +61,9 @@ impl Actor for BlockActor {
 
     async fn start((server, block): Self::Seed, me: &Address<BlockMsg>) -> Result<BlockActor> {
         let held = server.runtime.attach(block.id).await?;
-        let (size, title) = block.console.with(|term| (term.size(), term.title().to_owned()));
-        block.update(|info| (info.cols, info.rows, info.title) = (size.cols, size.rows, title));
+        let size = block.console.with(|term| term.size());
+        block.update(|info| (info.cols, info.rows) = (size.cols, size.rows));
+        block.retitle();
         let _console = me.task(news::serve(server.blocks.clone(), block.clone()));
         let mut actor = BlockActor {
             server,

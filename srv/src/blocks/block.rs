@@ -19,6 +19,7 @@ use super::directory::Directory;
 use super::life::Life;
 use crate::actor::Address;
 use crate::agents::Agent;
+use crate::ambient::Notes;
 use crate::console::Console;
 use crate::procs;
 use crate::project::Checkout;
@@ -54,6 +55,8 @@ pub struct Record {
     /// The last start or restart that was carried out.
     pub last_request: Option<RequestKey>,
     pub life: Life,
+    #[serde(default)]
+    pub notes: Notes,
     /// Rises with each change of life or name, to tell the newer of two copies.
     pub revision: u64,
 }
@@ -130,6 +133,7 @@ impl Block {
             cols: spec.size.cols,
             rows: spec.size.rows,
             title: String::new(),
+            suggestion: None,
             agent: None,
             branch: None,
             lead: spec.lead,
@@ -175,6 +179,16 @@ impl Block {
         if changed {
             self.revise();
         }
+    }
+
+    /// Shows the title and suggestion that follow from the program's own title and the notes.
+    pub fn retitle(&self) {
+        let own = self.console.with(|term| term.title().to_owned());
+        let agent = self.info.borrow().0.agent.as_ref().map(|agent| agent.kind);
+        let shown = self.record(|Record { notes, .. }| {
+            (notes.title(&own, agent).into(), notes.suggestion.clone())
+        });
+        self.update(|info| (info.title, info.suggestion) = shown);
     }
 
     /// Waits until `pick` finds something in the block's details. Fails if the block is removed first.

@@ -147,6 +147,7 @@ impl Directory {
             last_cwd,
             last_request: None,
             life: Life::new(),
+            notes: Default::default(),
             revision: 0,
         };
         self.insert(record.clone()).set_env(Some(env));

@@ -42,10 +42,7 @@ pub async fn serve(directory: Arc<Directory>, block: Arc<Block>) {
                 saved.err().map(|error| format!("{}: {error}; it keeps running", block.id));
             events.set_problem(&block.id.to_string(), problem);
         }
-        News::Terminal(Event::Title) => {
-            let title = block.console.with(|term| term.title().to_owned());
-            block.update(|info| info.title = title);
-        }
+        News::Terminal(Event::Title) => block.retitle(),
         News::Terminal(Event::Status) => block.agent.wake(),
         News::Terminal(Event::Cwd | Event::Mark { kind: MarkKind::Prompt, .. }) => locate(),
         News::Terminal(Event::Bell) => block.signal(Signal::Bell),

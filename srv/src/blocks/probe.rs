@@ -4,12 +4,12 @@ use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::process::Command;
 use troupe_proto::block::Probe;
 
 use super::Block;
 use super::actor::BlockMsg;
+use crate::procs::ProcessGroup;
 
 const INTERVAL: Duration = Duration::from_secs(5);
 /// Until its first pass, somebody is probably waiting for the block.
@@ -56,14 +56,6 @@ async fn passes(block: &Block, probe: &Probe) -> bool {
     else {
         return false;
     };
-    let _group = child.id().and_then(|pid| Pid::from_raw(pid.cast_signed())).map(KillOnDrop);
+    let _group = ProcessGroup::led_by(child.id());
     child.wait().await.is_ok_and(|status| status.success())
-}
-
-struct KillOnDrop(Pid);
-
-impl Drop for KillOnDrop {
-    fn drop(&mut self) {
-        let _ = kill_process_group(self.0, Signal::KILL);
-    }
 }

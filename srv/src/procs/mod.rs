@@ -1,5 +1,6 @@
 //! Other processes: what they are, and ending a whole tree of them. The server's platform module.
 
+mod group;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "macos.rs")]
 mod platform;
@@ -11,6 +12,7 @@ use std::os::fd::{BorrowedFd, OwnedFd};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
+pub use group::ProcessGroup;
 pub use platform::{children, cwd, exe, open_files, process, trim_heap};
 pub use stop::stop_tree;
 

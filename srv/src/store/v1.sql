@@ -104,3 +104,23 @@ CREATE TABLE sessions (
     expires INTEGER NOT NULL,
     PRIMARY KEY (project, source, workspace, id)
 ) STRICT, WITHOUT ROWID;
+
+CREATE TABLE ambient_days (
+    day TEXT PRIMARY KEY,
+    calls INTEGER NOT NULL DEFAULT 0,
+    input_tokens INTEGER NOT NULL DEFAULT 0,
+    output_tokens INTEGER NOT NULL DEFAULT 0,
+    cost_usd REAL NOT NULL DEFAULT 0
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE ambient_outcomes (
+    purpose TEXT NOT NULL,
+    outcome TEXT NOT NULL,
+    count INTEGER NOT NULL,
+    queue_ms INTEGER NOT NULL,
+    run_ms INTEGER NOT NULL,
+    PRIMARY KEY (purpose, outcome)
+) STRICT, WITHOUT ROWID;
+
+-- Purposes as JSON, where null stands for all of them.
+CREATE TABLE ambient_off (purpose TEXT PRIMARY KEY) STRICT, WITHOUT ROWID;

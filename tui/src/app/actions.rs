@@ -39,6 +39,8 @@ impl App {
             (Action::Sidebar, _) => self.sidebar.open = Some(self.frame.sidebar.is_empty()),
             (_, Some((info, space, tab))) if self.look(action, info.id, &space, &tab) => {}
             _ if self.options.read_only => self.say(Tone::Plain, "this client is read-only"),
+            (Action::TakeSuggestion, _) => self.take_suggestion(),
+            (Action::CatchUp, _) => self.catch_up(),
             (_, Some((info, space, tab))) => self.change(action, info, &space, &tab),
             (Action::NewTab, None) => {
                 self.new_block(self.server.link.endpoint().cwd.clone(), Place::default())

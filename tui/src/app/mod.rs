@@ -1,6 +1,7 @@
 //! The client's state, and the order in which one turn of its loop settles it.
 
 mod actions;
+mod ambient;
 mod copying;
 mod dialogs;
 mod frame;

@@ -104,6 +104,13 @@ pub fn places(
     }
     rest = canvas.button(rest, " + ".fg(theme.muted), Target::Action(Action::NewTab));
 
+    let suggestion = server.focused().and_then(|info| info.ready_suggestion());
+    if let Some((text, keys)) = suggestion.zip(keymap.hint(Action::TakeSuggestion)) {
+        let text = clip(text, usize::from(rest.width).saturating_sub(keys.len() + 4).max(1));
+        let hint = Line::from(canvas.hint(&keys, &text).to_vec());
+        rest = canvas.button(rest, hint, Target::Action(Action::TakeSuggestion));
+    }
+
     for (action, what) in AT_REST.iter().rev() {
         let Some(keys) = keymap.hint(*action) else { continue };
         let hint = Line::from(canvas.hint(&keys, what).to_vec());

@@ -280,6 +280,12 @@ impl Tracker {
         })
     }
 
+    pub fn name_subagent(&mut self, id: &str, name: &str) {
+        if let Some(subagent) = self.subagents.iter_mut().find(|subagent| subagent.id == id) {
+            subagent.description = Some(name.into());
+        }
+    }
+
     pub fn mark_seen(&mut self) {
         self.result.take_if(|(state, _)| *state == AgentState::Done);
         self.seen_report = self.evidence.report.as_ref().map(|report| report.serial);
