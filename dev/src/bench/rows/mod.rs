@@ -1,5 +1,6 @@
 //! The experiments, in the order of the report.
 
+mod ambient;
 mod commands;
 mod echo;
 mod flood;
@@ -41,4 +42,5 @@ pub(super) const ALL: &[super::Row] = &[
     history::RESIZE,
     scale::ROW,
     mail::ROW,
+    ambient::ROW,
 ];
