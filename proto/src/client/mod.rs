@@ -28,6 +28,8 @@ pub struct Client {
     stream: BufReader<UnixStream>,
     line: String,
     hang_up: Option<HangUp>,
+    /// Holds until a server has taken a request: the one that was reached may have been dying.
+    if_absent: IfAbsent,
 }
 
 /// Lets another thread end a client's call.
@@ -51,7 +53,7 @@ pub fn new_key() -> RequestKey {
 impl Client {
     pub fn connect(paths: &Paths, if_absent: IfAbsent) -> Result<Client> {
         let stream = BufReader::with_capacity(64 << 10, connect(paths, if_absent)?);
-        Ok(Client { paths: paths.clone(), stream, line: String::new(), hang_up: None })
+        Ok(Client { paths: paths.clone(), stream, line: String::new(), hang_up: None, if_absent })
     }
 
     /// This client, for as long as nobody hangs up.
@@ -88,8 +90,16 @@ impl Client {
         let mut quick_losses = 0;
         loop {
             let sent = Instant::now();
-            let delivered = self.write_line(&request).is_ok();
-            if delivered && self.read_line() {
+            let answered = self.write_line(&request).map(|()| self.try_read_line());
+            // A reset says that the server went away with the request unread.
+            let delivered = match &answered {
+                Ok(Err(error)) => error.kind() != io::ErrorKind::ConnectionReset,
+                written => written.is_ok(),
+            };
+            if delivered {
+                self.if_absent = IfAbsent::Fail;
+            }
+            if let Ok(Ok(true)) = answered {
                 break;
             }
             quick_losses = if sent.elapsed().as_millis() < 20 { quick_losses + 1 } else { 0 };
@@ -148,7 +158,7 @@ impl Client {
 
     fn reconnect(&mut self) -> Result<()> {
         let client =
-            Client::connect(&self.paths, IfAbsent::Fail).map_err(|error| match error.kind {
+            Client::connect(&self.paths, self.if_absent).map_err(|error| match error.kind {
                 ErrorKind::NoServer => {
                     ErrorKind::NoServer.with("the server stopped; the next command starts it again")
                 }
@@ -166,7 +176,11 @@ impl Client {
 
     /// False if the connection ended before a whole line came.
     fn read_line(&mut self) -> bool {
+        self.try_read_line().unwrap_or(false)
+    }
+
+    fn try_read_line(&mut self) -> io::Result<bool> {
         self.line.clear();
-        self.stream.read_line(&mut self.line).is_ok() && self.line.ends_with('\n')
+        self.stream.read_line(&mut self.line).map(|_| self.line.ends_with('\n'))
     }
 }
