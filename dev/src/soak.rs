@@ -15,7 +15,7 @@ use crate::{App, Sandbox, eventually, procs, survival};
 const HISTORY: usize = 10_000;
 /// How much more memory than at the start counts as a leak.
 const KEEPER_SLACK_KB: u64 = 256;
-const SERVER_SLACK_KB: u64 = 8192;
+const SERVER_SLACK_KB: u64 = 2048;
 
 #[derive(Clone, Copy, clap::Args)]
 pub struct Soak {

@@ -54,6 +54,25 @@ impl Sandbox {
         wait_until("the keeper is replaced", || self.keeper_pid() != old);
     }
 
+    /// Crashes each actor in turn, and sees that it alone restarts.
+    #[track_caller]
+    pub fn crash_every_actor(&self) {
+        let actors = || {
+            let mut counts = Vec::new();
+            restart_counts(&self.json(&["server", "tree"]), &mut counts);
+            counts
+        };
+        let (server, mut expected) = (self.server_pid(), actors());
+        assert!(expected.len() > 3, "{expected:?}");
+        for index in 0..expected.len() {
+            self.ok(&["server", "crash", &expected[index].0]);
+            expected[index].1 += 1;
+            wait_until("the actor is back", || actors()[index] == expected[index]);
+            assert_eq!(actors(), expected);
+        }
+        assert_eq!(self.server_pid(), server);
+    }
+
     /// Ends every process with no warning, as a power cut does.
     #[track_caller]
     pub fn cut_power(&self) {
@@ -79,4 +98,16 @@ impl Sandbox {
 pub(crate) fn kill(pid: u32) {
     procs::signal(pid, Signal::KILL);
     wait_until("the process is dead", || !procs::is_alive(pid));
+}
+
+fn restart_counts(node: &Value, counts: &mut Vec<(String, u64)>) {
+    counts.push((
+        node["name"].as_str().expect("a name").into(),
+        node["restarts"].as_u64().expect("a count"),
+    ));
+    node["children"]
+        .as_array()
+        .expect("a list")
+        .iter()
+        .for_each(|child| restart_counts(child, counts));
 }

@@ -4,3 +4,4 @@ mod ambient;
 mod full_disk;
 mod fullscreen;
 mod shells;
+mod survival;

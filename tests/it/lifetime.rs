@@ -1,5 +1,6 @@
 //! Stopping the server, reboots, finding the server, and what blocks inherit.
 
+use std::io::Read;
 use std::os::unix::net::{UnixListener, UnixStream};
 
 use troupe_dev::{Running, Sandbox, Signal, json, signal, wait_until};
@@ -57,6 +58,36 @@ fn a_shutdown_that_signals_every_process_is_like_server_stop() {
 }
 
 #[test]
+fn shells_that_a_shutdown_hung_up_on_first_all_return_on_the_next_attach() {
+    let endings: [fn(&Sandbox); 2] =
+        [|sandbox| signal(sandbox.server_pid(), Signal::TERM), Sandbox::cut_power];
+    for ending in endings {
+        let sandbox = Sandbox::new();
+        let left = sandbox.new_block(&[]);
+        sandbox.ok(&["send", &left, "exit", "--enter"]);
+        sandbox.ok(&["wait", &left, "--exit"]);
+        let shells: Vec<String> = (0..10).map(|_| sandbox.new_block(&[])).collect();
+        for (shell, trap) in shells.iter().zip([":", "trap 'exit 1' HUP EXIT"].iter().cycle()) {
+            sandbox.ok(&["run", shell, trap]);
+        }
+        let tabs = sandbox.rpc().call("layout.show", json!({}))["workspaces"].take();
+        let pids: Vec<u32> = shells.iter().map(|shell| sandbox.pid_of(shell)).collect();
+        pids.into_iter().for_each(|pid| signal(pid, Signal::HUP));
+        sandbox.rpc().call("block.wait", json!({"blocks": shells, "until": "exit"}));
+        ending(&sandbox);
+        wait_until("nothing is left", || sandbox.processes().is_empty());
+
+        let _host = sandbox.host(&[]);
+        for shell in &shells {
+            sandbox.wait_block(shell, |info| info["status"] == "running");
+        }
+        assert_eq!(sandbox.json(&["show", &left])["status"], "exited");
+        assert!(tabs.is_array());
+        assert_eq!(sandbox.rpc().call("layout.show", json!({}))["workspaces"], tabs);
+    }
+}
+
+#[test]
 fn stopping_the_server_from_inside_it_takes_force() {
     let sandbox = Sandbox::new();
     let (shell, _other) = (sandbox.new_block(&[]), sandbox.new_block(&[]));
@@ -69,6 +100,19 @@ fn stopping_the_server_from_inside_it_takes_force() {
     );
     sandbox.ok(&["send", &shell, "troupe server stop --force", "--enter"]);
     wait_until("nothing is left", || sandbox.processes().is_empty());
+}
+
+#[test]
+fn a_command_that_reached_a_dying_server_starts_the_next() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&["ls"]);
+    sandbox.ok(&["server", "stop"]);
+    let dying = UnixListener::bind(sandbox.socket()).unwrap();
+    let new = sandbox.spawn(&["new", "--no-start"]);
+    let (mut connection, _) = dying.accept().unwrap();
+    connection.read_exact(&mut [0]).unwrap();
+    drop((dying, connection));
+    assert_eq!(new.finish().ok(), "b1\n");
 }
 
 #[test]
@@ -160,12 +204,13 @@ fn programs_reach_the_newest_ssh_agent_through_an_unchanged_variable() {
         let path = sandbox.root().join(name);
         let agent = UnixListener::bind(&path).unwrap();
         sandbox.set_env("SSH_AUTH_SOCK", &path);
+        let host = sandbox.host(&[]);
+        host.wait_text("$");
         let shell = sandbox.new_block(&[]);
         seen.push(sandbox.ok(&["run", &shell, "echo $SSH_AUTH_SOCK"]));
         for variable in &seen {
             UnixStream::connect(variable.trim()).unwrap();
             agent.accept().unwrap();
         }
-        std::fs::remove_file(path).unwrap();
     }
 }

@@ -104,7 +104,7 @@ fn recovering_again_changes_nothing() {
             (sandbox.json(&["server", "status"]), sandbox.pids(), sandbox.ok(&["read", "a"]))
         };
         let before = look(&subject.sandbox);
-        super::survival::crash_every_actor(&subject.sandbox);
+        subject.sandbox.crash_every_actor();
         assert_eq!(look(&subject.sandbox), before);
     });
 }

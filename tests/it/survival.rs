@@ -1,7 +1,7 @@
 //! Programs, screens and requests across a killed client, actor, server or keeper.
 
 use troupe_dev::soak::Soak;
-use troupe_dev::{App, Sandbox, Value, is_alive, json, wait_until};
+use troupe_dev::{App, Host, Running, Sandbox, Signal, Value, is_alive, json, signal, wait_until};
 
 /// History, colours, a title, a scroll region, the alternate screen and input modes.
 fn app_with_state(sandbox: &Sandbox) -> App {
@@ -39,29 +39,6 @@ fn assert_survives(mishap: impl Fn(&Sandbox)) {
     assert_eq!(sandbox.ok(&["read", "rich", "--all"]).trim_end(), history.trim_end());
 }
 
-fn restart_counts(node: &Value, counts: &mut Vec<(String, u64)>) {
-    counts.push((node["name"].as_str().unwrap().into(), node["restarts"].as_u64().unwrap()));
-    node["children"].as_array().unwrap().iter().for_each(|child| restart_counts(child, counts));
-}
-
-/// Crashes each actor in turn, and sees that it alone restarts.
-pub fn crash_every_actor(sandbox: &Sandbox) {
-    let actors = || {
-        let mut counts = Vec::new();
-        restart_counts(&sandbox.json(&["server", "tree"]), &mut counts);
-        counts
-    };
-    let (server, mut expected) = (sandbox.server_pid(), actors());
-    assert!(expected.len() > 3, "{expected:?}");
-    for index in 0..expected.len() {
-        sandbox.ok(&["server", "crash", &expected[index].0]);
-        expected[index].1 += 1;
-        wait_until("the actor is back", || actors()[index] == expected[index]);
-        assert_eq!(actors(), expected);
-    }
-    assert_eq!(sandbox.server_pid(), server);
-}
-
 #[test]
 fn a_block_is_exactly_as_it_was_after_kill_9_of_the_server() {
     assert_survives(Sandbox::kill_server);
@@ -86,7 +63,7 @@ fn a_block_is_exactly_as_it_was_after_server_restart() {
 
 #[test]
 fn a_block_is_exactly_as_it_was_after_a_panic_in_any_actor() {
-    assert_survives(crash_every_actor);
+    assert_survives(Sandbox::crash_every_actor);
 }
 
 #[test]
@@ -98,16 +75,57 @@ fn a_block_is_exactly_as_it_was_after_the_keeper_and_then_the_server_are_killed(
 }
 
 #[test]
+fn a_block_is_exactly_as_it_was_after_its_client_detaches_is_killed_or_is_hung_up_on() {
+    let partings: [fn(&mut Host); 3] =
+        [|host| host.send("\x02d"), |host| host.signal(Signal::KILL), Host::hang_up];
+    let sandbox = Sandbox::new();
+    let _app = app_with_state(&sandbox);
+    for part in partings {
+        let mut host = sandbox.host(&["attach", "rich"]);
+        host.wait_text("full screen");
+        let before = looks(&sandbox, "rich");
+        part(&mut host);
+        host.wait_exit();
+        assert_eq!(looks(&sandbox, "rich"), before);
+    }
+}
+
+#[test]
+fn an_attached_user_keeps_the_layout_and_a_half_typed_line_through_every_mishap() {
+    let sandbox = Sandbox::new();
+    let host = sandbox.host(&[]);
+    host.wait_text("$");
+    host.send("\x02%");
+    host.wait(|screen| screen.text().matches('$').count() == 2);
+    let mishaps: [fn(&Sandbox); 4] = [
+        Sandbox::kill_server,
+        |sandbox| drop(sandbox.ok(&["server", "restart"])),
+        Sandbox::crash_every_actor,
+        Sandbox::kill_keeper,
+    ];
+    let mut typed = String::from("echo ");
+    host.send(&typed);
+    for (mishap, letter) in mishaps.into_iter().zip(["a", "b", "c", "d"]) {
+        let place = host.wait_text(typed.trim_end()).find(typed.trim_end());
+        mishap(&sandbox);
+        host.send(letter);
+        typed += letter;
+        assert_eq!(host.wait_text(&typed).find(&typed), place);
+    }
+    assert_eq!(sandbox.ok(&["read", "b2"]).trim_end(), "$ echo abcd");
+}
+
+#[test]
 fn a_job_that_ends_while_there_is_no_server_keeps_its_output_and_code() {
     let sandbox = Sandbox::new();
     let (stays, ends) = (sandbox.app(&[]), sandbox.app(&[]));
     let (server, pid) = (sandbox.server_pid(), sandbox.pid_of(&ends.block));
-    troupe_dev::signal(server, troupe_dev::Signal::STOP);
+    signal(server, Signal::STOP);
     stays.write("meanwhile");
     ends.write("last words");
     ends.exit(7);
     wait_until("the job has ended", || !is_alive(pid));
-    troupe_dev::signal(server, troupe_dev::Signal::KILL);
+    signal(server, Signal::KILL);
 
     assert_eq!(sandbox.run(&["wait", &ends.block, "--exit"]).code, 7);
     assert_eq!(sandbox.ok(&["read", &ends.block]).trim_end(), "last words");
@@ -210,10 +228,7 @@ fn input_that_a_crash_cut_short_is_reported_and_not_repeated() {
         "stty raw -echo; echo ready; head -c 1 >/dev/null; echo begun; sleep 600",
     ]);
     sandbox.wait_text(&block, "ready");
-    let send = troupe_dev::Running::start(
-        &mut sandbox.troupe(&["send", &block, "-"]),
-        vec![b'x'; 1 << 20],
-    );
+    let send = Running::start(&mut sandbox.troupe(&["send", &block, "-"]), vec![b'x'; 1 << 20]);
     sandbox.wait_text(&block, "begun");
     sandbox.kill_server();
     send.finish().assert_error(1, "outcome unknown");
