@@ -4,7 +4,11 @@ use std::env;
 use std::path::Path;
 
 use troupe_proto::error::Doing;
-use troupe_proto::memory::{Add, Author, Item, List, Locate, Place, Preview, Remove, Scope, Show};
+use troupe_proto::memory::{
+    Add, Author, Deliver, Item, List, Locate, Log, Logged, Place, Preview, Remove, Scope, Show,
+};
+
+use troupe_proto::units::Timestamp;
 
 use crate::call;
 use crate::output::{self, Failure, Format, Outcome, text_or_stdin};
@@ -46,6 +50,20 @@ pub enum Command {
         name: String,
         #[command(flatten)]
         of: Of,
+    },
+    /// List what was delivered to a block, why and how
+    Log {
+        #[arg(value_name = "B")]
+        block: String,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Send a block's agent its memory now, or as soon as that is safe
+    Deliver {
+        #[arg(value_name = "B")]
+        block: String,
+        #[command(flatten)]
+        format: Format,
     },
 }
 
@@ -96,6 +114,15 @@ impl Command {
             Command::Edit { name, of } => {
                 edit(&call(&Locate { name, scope: of.scope(), place: of.place() })?)
             }
+            Command::Log { block, format } => format.report(&Log { block }, log),
+            Command::Deliver { block, format } => {
+                format.report(&Deliver { block: block.clone() }, |notice| match notice {
+                    Some(notice) => output::line(notice),
+                    None => output::line(format_args!(
+                        "It goes in once that is safe; `troupe memory log {block}` will show it."
+                    )),
+                })
+            }
             Command::Rm { name, of } => {
                 Ok(call(&Remove { name, scope: of.scope(), place: of.place() })?)
             }
@@ -133,6 +160,18 @@ fn list(items: Vec<Item>) -> Outcome {
         format!(", and leaves out {} of {}", left.len(), items.len())
     };
     output::line(format_args!("A delivery costs about {tokens} tokens{left}."))
+}
+
+fn log(entries: Vec<Logged>) -> Outcome {
+    let now = Timestamp::now();
+    output::table(entries.iter().map(|Logged { at, notice }| {
+        let ago = match now.since(*at).as_secs() {
+            seconds @ ..120 => format!("{seconds} s ago"),
+            seconds @ ..7200 => format!("{} min ago", seconds / 60),
+            seconds => format!("{} h ago", seconds / 3600),
+        };
+        [ago, format!("revision {}", notice.revision), notice.to_string()]
+    }))
 }
 
 fn edit(file: &Path) -> Outcome {

@@ -34,6 +34,8 @@ replies! {
         /// `kind` and `state` are absent when the agent has gone.
         #[serde(rename = "agent.state")]
         AgentState { kind: Option<AgentKind>, state: Option<AgentState>, reason: Option<String> },
+        #[serde(rename = "memory.delivered")]
+        MemoryDelivered { text: String, #[serde(flatten)] notice: crate::memory::Notice },
         /// A program asked for the user's attention.
         Notification { title: String, body: String },
         /// Troupe has something to tell the user.

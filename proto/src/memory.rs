@@ -3,9 +3,10 @@
 use std::fmt;
 use std::path::PathBuf;
 
+use crate::agent::HookPayload;
 use crate::text::clip;
 use crate::units::Timestamp;
-use crate::{params, replies, words};
+use crate::{BlockId, params, replies, words};
 
 replies! {
     /// Narrowest first.
@@ -59,6 +60,7 @@ replies! {
     }
 
     /// The record of one delivery.
+    #[derive(Eq)]
     pub struct Notice {
         pub reason: Reason,
         pub route: Route,
@@ -75,6 +77,12 @@ replies! {
         pub notice: Notice,
     }
 
+    /// What one hook command passes on to its CLI.
+    pub struct Part {
+        pub revision: u64,
+        pub text: String,
+    }
+
     pub struct Added {
         pub path: PathBuf,
         /// Where the text that this replaced is kept.
@@ -88,6 +96,13 @@ replies! {
 }
 
 words!(Scope, Author, Reason, Route);
+
+impl Notice {
+    /// Whether no note was left out.
+    pub fn is_whole(&self) -> bool {
+        self.items.iter().all(|item| item.fitted)
+    }
+}
 
 /// One line for the user.
 impl fmt::Display for Notice {
@@ -184,5 +199,30 @@ params! {
     pub struct Preview {
         #[serde(default)]
         pub place: Place,
+    }
+
+    /// A block's last deliveries, oldest first.
+    pub struct Log {
+        pub block: String,
+    }
+
+    /// Sends a block's agent its memory, as soon as that is safe. Answers null if it has to wait.
+    pub struct Deliver {
+        pub block: String,
+    }
+
+    /// The part of a delivery that one hook command is to pass on, if any.
+    pub struct FetchPart {
+        pub block: BlockId,
+        pub payload: HookPayload,
+        /// From 1.
+        pub part: usize,
+    }
+
+    /// The command has passed its part on.
+    pub struct Acknowledge {
+        pub block: BlockId,
+        pub revision: u64,
+        pub part: usize,
     }
 }

@@ -83,6 +83,10 @@ macro_rules! method_table {
             "memory.preview" Plain $crate::memory::Preview => String;
             "memory.locate" Plain $crate::memory::Locate => std::path::PathBuf;
             "memory.remove" Once $crate::memory::Remove => ();
+            "memory.log" Plain $crate::memory::Log => Vec<$crate::memory::Logged>;
+            "memory.deliver" Waits $crate::memory::Deliver => Option<$crate::memory::Notice>;
+            "memory.fetch_part" Plain $crate::memory::FetchPart => Option<$crate::memory::Part>;
+            "memory.acknowledge" Plain $crate::memory::Acknowledge => ();
 
             "presence.list" Plain $crate::presence::Who => $crate::presence::Answer<$crate::presence::Roster>;
             "presence.register" Plain $crate::presence::Register => $crate::presence::Answer<$crate::presence::Presence>;

@@ -6,6 +6,7 @@ mod ambient;
 mod blocks;
 mod console;
 mod control;
+mod delivery;
 mod events;
 mod journal;
 mod layout;

@@ -8,6 +8,7 @@ use troupe_proto::Result;
 use crate::actor::{Actor, Address};
 use crate::ambient::Ambient;
 use crate::blocks::Blocks;
+use crate::delivery::Delivery;
 use crate::layout::LayoutActor;
 use crate::listener::Listener;
 use crate::registry::{Registry, Surroundings};
@@ -25,6 +26,7 @@ impl Actor for Root {
         actors.layout.spawn::<LayoutActor>(parent, server.clone()).await?;
         actors.registry.spawn::<Registry>(parent, Surroundings::new(server.clone())).await?;
         actors.ambient.spawn::<Ambient>(parent, server.clone()).await?;
+        actors.delivery.spawn::<Delivery>(parent, server.clone()).await?;
         // Last, so that no request sees a half-recovered server.
         actors.listener.spawn::<Listener>(parent, server.clone()).await?;
         Ok(Root)

@@ -13,6 +13,7 @@ use troupe_proto::server::Recovered;
 use crate::actor::Address;
 use crate::ambient::{self, AmbientMsg};
 use crate::blocks::{BlocksMsg, Directory};
+use crate::delivery::DeliveryMsg;
 use crate::events::Events;
 use crate::layout;
 use crate::listener::Socket;
@@ -49,6 +50,7 @@ pub struct Actors {
     pub registry: Address<RegistryMsg>,
     pub ambient: Address<AmbientMsg>,
     pub workers: [Address<ambient::Job>; ambient::WORKERS],
+    pub delivery: Address<DeliveryMsg>,
     pub listener: Address<Infallible>,
 }
 
@@ -61,6 +63,7 @@ impl Actors {
             registry: Address::new("registry"),
             ambient: Address::new("ambient"),
             workers: ambient::worker_addresses(),
+            delivery: Address::new("delivery"),
             listener: Address::new("listener"),
         }
     }

@@ -1,6 +1,7 @@
 //! The real binary with real outside programs, a module per topic. Run with `scripts/e2e`.
 
 mod ambient;
+mod delivery;
 mod full_disk;
 mod fullscreen;
 mod shells;

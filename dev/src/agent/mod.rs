@@ -14,6 +14,7 @@
 pub mod demo;
 pub mod fake;
 mod mock;
+mod notes;
 mod setup;
 
 pub use mock::{MockApi, Reply, Request, Tool};

@@ -27,6 +27,7 @@ pub struct Config {
     pub limits: Limits,
     pub restart: RestartLimits,
     pub agents: Agents,
+    pub memory: Memory,
     /// Regular expressions, by name, for secrets that the built-in ones miss.
     pub secrets: BTreeMap<String, String>,
     pub ambient: crate::ambient::Settings,
@@ -44,6 +45,7 @@ impl Default for Config {
             limits: Limits::default(),
             restart: RestartLimits::default(),
             agents: Agents::default(),
+            memory: Memory::default(),
             secrets: BTreeMap::new(),
             ambient: Default::default(),
             keys: Keys::default(),
@@ -115,6 +117,19 @@ pub struct Agents {
 impl Default for Agents {
     fn default() -> Agents {
         Agents { hooks: true, mcp: true, confirm_timeout: Seconds::new(8) }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Memory {
+    /// Whether memory is typed into an agent whose hooks are silent.
+    pub typed: bool,
+}
+
+impl Default for Memory {
+    fn default() -> Memory {
+        Memory { typed: true }
     }
 }
 

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use troupe_proto::agent::Origin;
 
-use super::adapters::Extras;
+use super::adapters::{ContextHooks, Extras};
 use super::{Happening, Hook};
 use crate::blocks::Block;
+use crate::delivery;
 use crate::registry::courier;
 use crate::server::Server;
 
@@ -18,23 +19,32 @@ pub fn extras(server: &Server) -> Extras {
 }
 
 /// The words after `troupe` of each command that runs on `event`.
-fn hook_commands(_event: &str) -> Vec<String> {
-    vec!["hook".into()]
+fn hook_commands(event: &str, context: ContextHooks) -> Vec<String> {
+    ["hook".into()].into_iter().chain(delivery::hook_commands(event, context)).collect()
 }
 
 /// Sees each hook of the block's own agent, after the tracker has. What it returns goes to the
 /// model, for the events that can carry context. The agent waits for this.
 pub async fn hook(server: &Arc<Server>, block: &Arc<Block>, hook: &Hook) -> Option<String> {
+    delivery::hooked(server, block, hook).await;
     courier::hook(server, block, hook).await
 }
 
 /// The next happening waits for this, and nothing else does.
 pub async fn happened(server: &Arc<Server>, block: &Arc<Block>, happening: &Happening) {
+    delivery::happened(server, block, happening).await;
     courier::happened(server, block, happening).await;
     crate::ambient::happened(server, block, happening);
 }
 
+/// Called when a prompt is next and the way is clear. It stays in the queue until this returns.
+pub async fn before_prompt(server: &Arc<Server>, block: &Arc<Block>, is_command: bool) {
+    delivery::before_prompt(server, block, is_command).await;
+}
+
 /// Called when a prompt is about to be typed. What it returns goes in front, in the same message.
 pub async fn preface(server: &Arc<Server>, block: &Arc<Block>, origin: Origin) -> Option<String> {
-    courier::preface(server, block, origin).await
+    let prefaces =
+        [delivery::preface(server, block).await, courier::preface(server, block, origin).await];
+    prefaces.into_iter().flatten().reduce(|memory, mail| format!("{memory}\n\n{mail}"))
 }

@@ -159,7 +159,10 @@ impl Handler for agent::Hook {
             call.server.blocks.get(self.block)?,
             Hook { key: call.key, ..Hook::from(self.payload) },
         );
-        if !take_hook(call, &block, &hook) {
+        let is_repeat = call.key.is_some()
+            && std::mem::replace(&mut block.agent.core.lock().memory.last_hook, call.key)
+                == call.key;
+        if !take_hook(call, &block, &hook, is_repeat) {
             return Ok(HookAnswer { context: None });
         }
         drop(block.agent.publish(&call.server, &block));
@@ -168,12 +171,21 @@ impl Handler for agent::Hook {
     }
 }
 
+/// For a further command of a hook, which may run ahead of the one that reports it: takes which
+/// conversation it is from, and nothing else. False if it is not from the block's agent.
+pub fn take_session(call: &Call, block: &Block, mut hook: Hook) -> bool {
+    hook.event = HookEvent::Other;
+    let is_own = take_hook(call, block, &hook, false);
+    // Stored ahead of whatever the caller makes of it.
+    drop(block.agent.publish(&call.server, block));
+    is_own
+}
+
 /// False if the hook is not from the block's agent.
-fn take_hook(call: &Call, block: &Block, hook: &Hook) -> bool {
+fn take_hook(call: &Call, block: &Block, hook: &Hook, is_repeat: bool) -> bool {
     let (mut core, now) = (block.agent.core.lock(), Timestamp::now());
     core.look(block, now);
-    let is_repeat =
-        call.key.is_some() && std::mem::replace(&mut core.memory.last_hook, call.key) == call.key;
+
     let Some(live) = core.memory.live.as_mut() else { return false };
     let is_other_session = hook.session != live.tracker.session;
     if is_other_session

@@ -37,6 +37,8 @@ pub struct Core {
     pub plain_job: Option<(u32, Timestamp)>,
     /// The conversation is looked for, at every step, until then.
     pub search_until: Timestamp,
+    /// Dropped once the watcher has read everything afresh.
+    pub catching_up: Vec<tokio::sync::oneshot::Sender<()>>,
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -22,6 +22,7 @@ mod memory;
 mod queue;
 mod recognise;
 mod screen;
+mod standing;
 mod track;
 mod transcript;
 mod typist;
@@ -38,11 +39,13 @@ use troupe_proto::agent::{AgentKind, AgentState, Follow, Origin, Outcome, Progre
 use troupe_proto::block::Env;
 use troupe_proto::units::Timestamp;
 
-pub use self::adapters::{Adapter, Args};
+pub use self::adapters::{Adapter, Args, ContextHooks, Missed};
+pub use self::handlers::take_session;
 pub use self::hook::{Beginning, Hook, HookEvent};
 pub use self::launch::{is_agent, prepare_run};
 use self::memory::Core;
 pub use self::queue::{NewPrompt, PromptId};
+pub use self::standing::Standing;
 pub use self::transcript::Entry;
 use crate::actor::blocking;
 use crate::blocks::Block;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tokio::time::{sleep, timeout};
-use troupe_proto::agent::{AgentKind, Hold};
+use troupe_proto::agent::{AgentKind, Hold, Origin};
 use troupe_proto::error::Doing;
 use troupe_proto::units::Timestamp;
 use troupe_proto::vt::{Key, KeyCode, Mods};
@@ -124,20 +124,34 @@ impl Typist<'_> {
         check(&mut core)
     }
 
-    /// The prompt after any preface. Once it is asked for, the prompt cannot be withdrawn.
-    async fn whole_text(&self) -> String {
-        let new = &self.prompt.new;
+    /// Starts on the prompt, which from then on cannot be withdrawn, and returns it after any
+    /// preface. `None` if it is not to be sent now after all.
+    async fn begin(&self) -> Result<Option<String>> {
+        let (Prompt { id, new, .. }, agent) = (&self.prompt, &self.block.agent);
+        features::before_prompt(self.server, self.block, new.command).await;
+        if agent.core.lock().queue.next().is_none_or(|next| next.id != *id) {
+            return Ok(None);
+        }
+        self.advance(Stage::Typing).await?;
         let preface = if new.command {
             None
         } else {
             features::preface(self.server, self.block, new.origin).await
         };
-        preface.map_or_else(|| new.text.to_string(), |preface| format!("{preface}\n\n{}", new.text))
+        Ok(match preface {
+            Some(preface) => Some(literal(&format!("{preface}\n\n{}", new.text), false)),
+            // Such a prompt is there only to carry its preface.
+            None if new.origin == Origin::Memory => {
+                agent.core.lock().queue.advance(*id, Stage::Queued, Timestamp::now());
+                agent.withdraw(*id);
+                None
+            }
+            None => Some(literal(&new.text, new.command)),
+        })
     }
 
     async fn by_keyboard(&self) -> Result<()> {
-        self.advance(Stage::Typing).await?;
-        let text = literal(&self.whole_text().await, self.prompt.new.command);
+        let Some(text) = self.begin().await? else { return Ok(()) };
         let target = self.afresh(|core| {
             let live = core.memory.live.as_ref().filter(|_| core.hold(self.block).is_none())?;
             Some((live.process?, Adapter::of(live.tracker.kind)))
@@ -270,8 +284,7 @@ impl Typist<'_> {
         let (Some(inbox), [program, script @ ..]) = (inbox, &details.program[..]) else {
             return Ok(());
         };
-        self.advance(Stage::Typing).await?;
-        let text = literal(&self.whole_text().await, false);
+        let Some(text) = self.begin().await? else { return Ok(()) };
         self.expect(&text, Way::Inbox).await?;
         let mut command = tokio::process::Command::new(program);
         command

@@ -2,7 +2,6 @@
 
 use std::fmt::Write;
 
-use serde::{Deserialize, Serialize};
 use troupe_proto::memory::{Author, Item, Reason, Scope};
 use troupe_proto::text::{clip, one_line};
 
@@ -23,24 +22,17 @@ const SUMMARY_ROOM: usize = 6_000;
 const OMISSIONS_ROOM: usize = 3_000;
 const NOTES_ROOM: usize = CAPACITY - FRAME_ROOM - SUMMARY_ROOM - OMISSIONS_ROOM;
 
-/// Tells one delivery from every other, also in a transcript that blocks share.
+/// What the opening line says.
 pub struct Heading {
     pub stamp: String,
     pub reason: Reason,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Composition {
     /// Empty if there is nothing to send.
     pub text: String,
     pub items: Vec<Item>,
     pub summary: bool,
-}
-
-impl Composition {
-    pub fn has_users_note(&self) -> bool {
-        self.items.iter().any(|item| item.fitted && item.author == Author::User)
-    }
 }
 
 /// Takes each note whole if there is room for it, in the order given. It blocks.

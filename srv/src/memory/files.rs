@@ -12,6 +12,8 @@ use troupe_proto::paths::Paths;
 use troupe_proto::text::{one_line, printable};
 use troupe_proto::{Result, fail};
 
+use troupe_term::plain_text;
+
 use crate::project;
 
 const MAX_NAME_BYTES: usize = 200;
@@ -204,6 +206,9 @@ impl NoteFile {
 
 /// Plain lines, with nothing that a terminal would act on, since the text may be typed into one.
 pub fn clean(text: &str) -> String {
-    let text = printable(&text.replace("\r\n", "\n").replace('\r', "\n"));
+    let lines = text.replace("\r\n", "\n").replace('\r', "\n");
+    // Output that was pasted in loses its colours whole.
+    let text =
+        printable(&if lines.contains('\x1b') { plain_text(lines.as_bytes()) } else { lines });
     text.trim_end().trim_start_matches('\n').to_owned()
 }

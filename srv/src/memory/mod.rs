@@ -52,9 +52,13 @@ pub async fn compose(
     blocking(move || compose::compose(shelves.list(), &heading, summary.as_deref())).await
 }
 
-async fn preview(call: &Call, place: Place) -> Result<Composition> {
-    let (shelves, heading) =
-        (shelves_at(call, place)?, Heading { stamp: "preview".into(), reason: Reason::Startup });
+/// What a delivery to the block would hold or leave out.
+pub async fn items(server: &Server, block: &Block) -> Result<Vec<Item>> {
+    Ok(preview(shelves_of(server, block)).await?.items)
+}
+
+async fn preview(shelves: Shelves) -> Result<Composition> {
+    let heading = Heading { stamp: "preview".into(), reason: Reason::Startup };
     blocking(move || compose::compose(shelves.list(), &heading, None)).await
 }
 
@@ -112,13 +116,13 @@ impl Handler for Add {
 
 impl Handler for List {
     async fn handle(self, call: &Call) -> Result<Vec<Item>> {
-        Ok(preview(call, self.place).await?.items)
+        Ok(preview(shelves_at(call, self.place)?).await?.items)
     }
 }
 
 impl Handler for Preview {
     async fn handle(self, call: &Call) -> Result<String> {
-        Ok(preview(call, self.place).await?.text)
+        Ok(preview(shelves_at(call, self.place)?).await?.text)
     }
 }
 

@@ -124,3 +124,17 @@ CREATE TABLE ambient_outcomes (
 
 -- Purposes as JSON, where null stands for all of them.
 CREATE TABLE ambient_off (purpose TEXT PRIMARY KEY) STRICT, WITHOUT ROWID;
+
+CREATE TABLE delivery_ledgers (
+    block INTEGER PRIMARY KEY REFERENCES blocks ON DELETE CASCADE,
+    ledger TEXT NOT NULL
+) STRICT;
+
+CREATE TABLE delivery_boundaries (only INTEGER PRIMARY KEY, boundaries TEXT NOT NULL) STRICT;
+
+CREATE TABLE delivery_log (
+    id INTEGER PRIMARY KEY,
+    block INTEGER NOT NULL REFERENCES blocks ON DELETE CASCADE,
+    entry TEXT NOT NULL
+) STRICT;
+CREATE INDEX delivery_log_by_block ON delivery_log (block);

@@ -46,6 +46,8 @@ fn kept(
             let seq = event.seq;
             let wanted = match event.what {
                 What::Notification { .. } => true,
+                // One that left nothing out is not worth telling afterwards.
+                What::MemoryDelivered { ref notice, .. } => seq > arrival || !notice.is_whole(),
                 // An old one about the server as a whole is either mended, or among the problems.
                 What::Notice { .. } => event.block.is_some() || seq > arrival,
                 _ => false,

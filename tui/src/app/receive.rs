@@ -119,6 +119,9 @@ impl App {
                 (Tone::Alert, text)
             }
             What::Notice { text } => (Tone::Error, text),
+            What::MemoryDelivered { text, notice } => {
+                (if notice.is_whole() { Tone::Plain } else { Tone::Alert }, text)
+            }
             _ => return,
         };
         self.say_from(event.at, tone, from.map_or(text.clone(), |from| format!("{from}: {text}")));

@@ -8,6 +8,7 @@ mod footprint;
 mod history;
 mod idle;
 mod mail;
+mod memory;
 mod recovery;
 mod redraw;
 mod requests;
@@ -40,6 +41,7 @@ pub(super) const ALL: &[super::Row] = &[
     recovery::ROW,
     history::SEARCH,
     history::RESIZE,
+    memory::ROW,
     scale::ROW,
     mail::ROW,
     ambient::ROW,

@@ -11,7 +11,8 @@ use troupe_proto::agent::{AgentKind, Outcome};
 use troupe_proto::presence::HARMLESS_TOOLS;
 
 use super::{
-    Adapter, Args, Extras, Located, Search, Syntax, children, hook_command, items, text_of,
+    Adapter, Args, ContextHooks, Extras, Located, Missed, Search, Syntax, children, hook_command,
+    items, text_of,
 };
 use crate::agents::screen::{Rules, pattern};
 use crate::agents::transcript::Entry;
@@ -62,6 +63,11 @@ pub static ADAPTER: Adapter = Adapter {
     extend,
     resume: |session| vec!["--resume".into(), session.into()],
     inbox: None,
+    context: ContextHooks {
+        is_capped: true,
+        missed: Missed::WhenIdle,
+        bare_flags: "--bare --safe-mode",
+    },
     enter_gap: Duration::from_millis(180),
 };
 
@@ -72,7 +78,7 @@ fn extend(args: &Args, extras: &Extras, folder: &Path) -> io::Result<Vec<String>
         let handlers = |event: &str| {
             let handler =
                 |words: String| json!({"type": "command", "command": hook_command(&words)});
-            let hooks: Vec<_> = commands(event).into_iter().map(handler).collect();
+            let hooks: Vec<_> = commands(event, ADAPTER.context).into_iter().map(handler).collect();
             (event.to_owned(), json!([{"hooks": hooks}]))
         };
         let hooks: Map<_, _> = EVENTS.split(' ').map(handlers).collect();

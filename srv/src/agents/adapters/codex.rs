@@ -9,7 +9,10 @@ use serde_json::{Value, json};
 use troupe_proto::agent::{AgentKind, Outcome};
 use troupe_proto::presence::HARMLESS_TOOLS;
 
-use super::{Adapter, Args, Extras, Located, Search, Syntax, hook_command, items, text_of};
+use super::{
+    Adapter, Args, ContextHooks, Extras, Located, Missed, Search, Syntax, hook_command, items,
+    text_of,
+};
 use crate::agents::screen::{Rules, pattern};
 use crate::agents::transcript::Entry;
 use crate::procs;
@@ -55,6 +58,7 @@ pub static ADAPTER: Adapter = Adapter {
     inbox: Some(|session, text| {
         vec!["queue".into(), format!("--thread={session}"), format!("--message={text}")]
     }),
+    context: ContextHooks { is_capped: false, missed: Missed::AfterTurn, bare_flags: "" },
     enter_gap: Duration::from_millis(180),
 };
 
@@ -67,9 +71,11 @@ fn extend(args: &Args, extras: &Extras, _: &Path) -> io::Result<Vec<String>> {
     if let Some(commands) = extras.hooks {
         settings.extend(EVENTS.split(' ').map(|event| {
             let handler = |words: &String| {
-                format!("{{type=\"command\",command={}}}", json!(hook_command(words)))
+                // Without this, the middle of a text over 10,000 bytes is cut out.
+                let whole = if words.contains("--part") { ",additionalContextLimit=0" } else { "" };
+                format!("{{type=\"command\",command={}{whole}}}", json!(hook_command(words)))
             };
-            let handlers: Vec<_> = commands(event).iter().map(handler).collect();
+            let handlers: Vec<_> = commands(event, ADAPTER.context).iter().map(handler).collect();
             format!("hooks.{event}=[{{hooks=[{}]}}]", handlers.join(","))
         }));
     }

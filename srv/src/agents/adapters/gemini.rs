@@ -9,9 +9,14 @@ use std::time::Duration;
 use serde_json::Value;
 use troupe_proto::agent::{AgentKind, Outcome};
 
-use super::{Adapter, Args, Extras, Located, Search, Syntax, children, items, text_of};
+use super::{
+    Adapter, Args, ContextHooks, Extras, Located, Missed, Search, Syntax, children, items, text_of,
+};
 use crate::agents::screen::{Rules, pattern};
 use crate::agents::transcript::Entry;
+
+/// What it has the model say to the summary. Nothing else in a chat file marks a compression.
+const AFTER_COMPRESSION: &str = "Got it. Thanks for the additional context!";
 
 pub static ADAPTER: Adapter = Adapter {
     kind: AgentKind::Gemini,
@@ -48,6 +53,7 @@ pub static ADAPTER: Adapter = Adapter {
     extend,
     resume: |session| vec!["--resume".into(), session.into()],
     inbox: None,
+    context: ContextHooks { is_capped: false, missed: Missed::Always, bare_flags: "" },
     enter_gap: Duration::from_millis(300),
 };
 
@@ -101,6 +107,7 @@ fn entries(record: &Value, out: &mut Vec<Entry>) {
         "user" if !text.is_empty() && !text.starts_with("<session_context>") => {
             out.push(Entry::User(text))
         }
+        "gemini" if text == AFTER_COMPRESSION => out.push(Entry::Boundary(text_of(&record["id"]))),
         "gemini" if record["toolCalls"].is_array() => {
             let calls = items(&record["toolCalls"]).filter(|call| call["status"] != "cancelled");
             out.extend(calls.map(|call| Entry::Tool(text_of(&call["name"]))));

@@ -43,13 +43,37 @@ pub struct Adapter {
     pub inbox: Option<fn(&str, &str) -> Vec<String>>,
     /// How long after text an Enter still counts as part of it, with a margin.
     pub enter_gap: Duration,
+    pub context: ContextHooks,
 }
+
+/// How its hooks bring text to the model.
+#[derive(Clone, Copy)]
+pub struct ContextHooks {
+    /// Each command may bring only so much.
+    pub is_capped: bool,
+    pub missed: Missed,
+    /// Flags with which its user asks for nothing to be added.
+    pub bare_flags: &'static str,
+}
+
+/// When a SessionStart hook that has not been heard counts as missed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Missed {
+    /// It runs at once, so a few seconds at rest settle it.
+    WhenIdle,
+    /// It runs only with the next prompt.
+    AfterTurn,
+    Always,
+}
+
+/// The words after `troupe`, for each hook command of an event.
+type HookCommands = fn(&str, ContextHooks) -> Vec<String>;
 
 /// What we add to a launch.
 #[derive(Default)]
 pub struct Extras {
-    /// The words after `troupe`, for each hook command of an event. No hooks if it is `None`.
-    pub hooks: Option<fn(&str) -> Vec<String>>,
+    /// No hooks if it is `None`.
+    pub hooks: Option<HookCommands>,
     /// The command line of an MCP server.
     pub mcp: Option<Vec<String>>,
 }

@@ -32,13 +32,16 @@ const MAX_SUBAGENTS: usize = 64;
 pub struct Tracker {
     pub kind: AgentKind,
     pub began: Timestamp,
+    pub start: Start,
     evidence: Evidence,
     turns: Turns,
     /// Whether any hook has been heard.
     pub heard: bool,
     /// Whether it has been at rest, and so got past its start.
     pub was_ready: bool,
-    resting_since: Option<Timestamp>,
+    pub resting_since: Option<Timestamp>,
+    /// When its status report last changed.
+    reported_at: Timestamp,
     /// How the last turn ended. `done` lasts until it is seen, and `error` until the next turn.
     result: Option<(AgentState, Option<String>)>,
     seen_report: Option<u64>,
@@ -50,6 +53,15 @@ pub struct Tracker {
     /// The description and the prompt of each subagent that was asked for and has not started.
     ordered: Vec<(Option<String>, Option<String>)>,
     background_by_hook: u32,
+}
+
+/// How the present conversation began.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Start {
+    pub beginning: Beginning,
+    pub noticed: Timestamp,
+    /// It was noticed as it began, and not found later.
+    pub witnessed: bool,
 }
 
 /// Untrusted text as a reason.
@@ -64,11 +76,13 @@ impl Tracker {
         Tracker {
             kind,
             began: now,
+            start: Start { beginning, noticed: now, witnessed: true },
             evidence: Evidence::default(),
             turns,
             heard: false,
             was_ready: false,
             resting_since: None,
+            reported_at: Timestamp(0),
             result: None,
             seen_report: None,
             reply: None,
@@ -91,6 +105,9 @@ impl Tracker {
             self.background_by_hook = 0;
         }
         let is_idle = report.as_ref().is_some_and(|report| report.state == AgentState::Idle);
+        if reported {
+            self.reported_at = now;
+        }
         self.evidence.observe(report, sight, now);
         // A short turn can be over before it is seen, and a command need not show as one at all.
         let unseen_turn = self.turns.awaited.as_ref().is_some_and(|ours| match ours.way {
@@ -112,7 +129,13 @@ impl Tracker {
                 HookEvent::SessionStart(Beginning::Resume) => Beginning::Resume,
                 _ => Beginning::Clear,
             };
-            self.set_session(session, beginning);
+            let witnessed = matches!(hook.event, HookEvent::SessionStart(_));
+            let start = Start { beginning, noticed: now, witnessed };
+            // A CLI whose hook is late may have been told to resume before it said a word.
+            if self.session.is_none() && beginning == Beginning::Resume {
+                self.start = start;
+            }
+            self.set_session(session, start);
         }
         let phase = match &hook.event {
             HookEvent::SessionStart(Beginning::Compact) => None,
@@ -173,11 +196,11 @@ impl Tracker {
         }
     }
 
-    /// `beginning` applies if this is not the run's first conversation.
-    pub fn set_session(&mut self, session: &str, beginning: Beginning) {
+    /// `start` applies if this is not the run's first conversation.
+    pub fn set_session(&mut self, session: &str, start: Start) {
         if self.session.replace(session.to_owned()).is_some_and(|old| old != session) {
-            (self.tokens, self.result) = (None, None);
-            self.turns.news.push(Happening::Began(beginning));
+            (self.tokens, self.result, self.start) = (None, None, start);
+            self.turns.news.push(Happening::Began(start.beginning));
         }
     }
 
@@ -260,6 +283,16 @@ impl Tracker {
 
     pub fn last_turn_began(&self) -> Timestamp {
         self.turns.last_began
+    }
+
+    pub fn has_answered(&self) -> bool {
+        self.turns.has_answered
+    }
+
+    /// A short piece of work may show only as a new report.
+    pub fn has_worked(&self, span: Duration, now: Timestamp) -> bool {
+        let last = self.resting_since.map_or(now, |since| since.max(self.reported_at));
+        self.was_ready && now.since(last) < span
     }
 
     pub fn has_spoken(&self) -> bool {
@@ -396,7 +429,9 @@ impl Tracker {
             Outcome::Ended if self.heard && self.evidence.report.is_some() => None,
             Outcome::Replied(_) | Outcome::Ended => Some((AgentState::Done, None)),
         };
-        if let Outcome::Replied(reply) = outcome {
+        if let Outcome::Replied(reply) = outcome
+            && !self.turns.is_for_memory
+        {
             self.reply = Some(reply.clone());
         }
     }

@@ -71,6 +71,10 @@ pub struct Turns {
     /// The turn that the transcript has reached.
     recording: u64,
     closed_key: Option<String>,
+    /// A turn with a prompt has ended.
+    pub has_answered: bool,
+    /// The newest prompt only brought memory, so its reply is of no use to anyone.
+    pub is_for_memory: bool,
     #[serde(skip)]
     pub news: Vec<Happening>,
 }
@@ -113,6 +117,7 @@ impl Turns {
         };
         self.awaited.take_if(|ours| Some(ours.id) == turn.owner);
         self.closed_key = turn.key;
+        self.has_answered |= turn.named;
         self.news.push(Happening::TurnEnded { prompt: turn.owner, outcome });
     }
 
@@ -178,6 +183,7 @@ impl Turns {
     fn announce(&mut self, text: &str, print: &Fingerprint) {
         let ours = self.awaited.as_ref().filter(|ours| ours.print == *print);
         let origin = ours.map_or(Origin::User, |ours| ours.origin);
+        self.is_for_memory = origin == Origin::Memory;
         self.news.push(Happening::Prompted { text: text.to_owned(), origin });
     }
 

@@ -19,7 +19,7 @@ use crate::procs;
 /// A job that has not become an agent in this time is not searched again.
 pub const YOUNG_JOB: Duration = Duration::from_secs(30);
 /// After a change, the conversation is looked for this long, as its files may lag.
-const SEARCH: Duration = Duration::from_secs(1);
+pub const SEARCH: Duration = Duration::from_secs(1);
 
 impl Core {
     pub fn look(&mut self, block: &Block, now: Timestamp) {

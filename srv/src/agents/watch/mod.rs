@@ -15,6 +15,7 @@ use super::adapters::Located;
 use super::memory::{Core, Live, Tail};
 use super::queue::{Stage, not_sent};
 use super::screen::Input;
+use super::track::Start;
 use super::{Beginning, transcript};
 use crate::actor::blocking;
 use crate::blocks::Block;
@@ -70,6 +71,11 @@ impl Watcher<'_> {
     /// Returns the pause before the next look at output, and whether one is due without any.
     async fn step(&mut self) -> (Duration, bool) {
         let (server, block) = (self.server, self.block);
+        let catching_up = std::mem::take(&mut block.agent.core.lock().catching_up);
+        if !catching_up.is_empty() {
+            block.agent.core.lock().search_until = Timestamp::now() + look::SEARCH;
+            self.grown.store(true, Ordering::Relaxed);
+        }
         if block.agent.core.lock().memory.live.is_some() || self.watched.is_some() {
             // First, since a look may find the agent gone, and its last words are in there.
             Box::pin(self.read_transcript()).await;
@@ -174,7 +180,11 @@ impl Live {
         self.continues |= is_new_session && born.is_some_and(|born| born < began);
         self.tracker.set_session(
             &session,
-            if self.continues { Beginning::Resume } else { Beginning::Clear },
+            Start {
+                beginning: if self.continues { Beginning::Resume } else { Beginning::Clear },
+                noticed: Timestamp::now(),
+                witnessed: false,
+            },
         );
         match transcript {
             Some(path) => self.set_transcript(path),
