@@ -4,5 +4,6 @@ mod ambient;
 mod delivery;
 mod full_disk;
 mod fullscreen;
+mod mail;
 mod shells;
 mod survival;

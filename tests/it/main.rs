@@ -7,6 +7,7 @@ mod commands;
 mod damage;
 mod delivery;
 mod history;
+mod inbox;
 mod large_input;
 mod lifetime;
 mod load;

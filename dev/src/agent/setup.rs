@@ -129,6 +129,11 @@ impl Agents {
         })
     }
 
+    /// Makes another CLI ready, on the same model. Set `cli` to start it.
+    pub fn add(&mut self, cli: Cli) {
+        cli.install(&mut self.sandbox, &self.api);
+    }
+
     /// Starts the CLI with `troupe new OPTIONS`, and waits until it is idle.
     #[track_caller]
     pub fn start(&self, options: &[&str]) -> String {

@@ -34,6 +34,7 @@ actions! {
         Help "help" ["?"] "Show the keys";
         Sidebar "sidebar" ["b"] "Show or hide the sidebar";
         NextUnread "next-unread" ["u"] "Go to an unread block";
+        Inbox "inbox" ["m"] "Read and answer your mail";
         Messages "messages" ["~"] "List notifications";
         Redraw "redraw" ["r"] "Redraw the screen";
         Suspend "suspend" ["C-z"] "Suspend the client";

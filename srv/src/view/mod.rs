@@ -55,6 +55,8 @@ impl Handler for Attach {
             }
             blocks::bring_back(&call.server, &call.env_or(None)).await;
         }
+        // A client is the user to the registry, even one that runs inside a block.
+        let _ = call.peer.caller.set(Arc::default());
         *call.peer.attach.lock() = Some(self);
         Ok(Attached { protocol: PROTOCOL })
     }

@@ -50,6 +50,7 @@ fn kept(
                 What::MemoryDelivered { ref notice, .. } => seq > arrival || !notice.is_whole(),
                 // An old one about the server as a whole is either mended, or among the problems.
                 What::Notice { .. } => event.block.is_some() || seq > arrival,
+                What::Inbox { .. } => seq > arrival,
                 _ => false,
             };
             if wanted && mail.send(ToClient::Event(Json((*event).clone()))).await.is_err() {

@@ -8,11 +8,10 @@ use troupe_proto::BlockId;
 use troupe_proto::block::Remove;
 use troupe_proto::config::{ACTIONS, Action};
 use troupe_proto::layout::{Busy, Move, Place, Tab, Workspace};
-use troupe_proto::units::Timestamp;
 
 use super::App;
 use crate::overlay::{Choice, Confirm, Pager, Picker, Prompt};
-use crate::ui::{block, wrap};
+use crate::ui::{age, block, wrap};
 
 impl App {
     /// Every block: the ones last visited first, and the focused one last.
@@ -104,16 +103,11 @@ impl App {
     }
 
     pub(super) fn list_messages(&mut self) {
-        let (messages, now) = (self.messages.clone(), Timestamp::now());
+        let messages = self.messages.clone();
         self.open(Pager::new("Notifications".into(), 76, move |cols, theme| {
             let mut lines = Vec::new();
             for (at, text) in &messages {
-                let mut age = match now.since(*at).as_secs() / 60 {
-                    0 => "now".to_owned(),
-                    minutes @ 1..120 => format!("{minutes}m"),
-                    minutes @ 120..2880 => format!("{}h", minutes / 60),
-                    minutes => format!("{}d", minutes / 1440),
-                };
+                let mut age = age(*at);
                 for row in wrap(text, cols.saturating_sub(6)) {
                     let age = format!("{:>4}  ", std::mem::take(&mut age));
                     lines.push(Line::from(vec![age.fg(theme.muted), row.into()]));

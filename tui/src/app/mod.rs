@@ -5,6 +5,7 @@ mod ambient;
 mod copying;
 mod dialogs;
 mod frame;
+mod inbox;
 mod keys;
 mod mouse;
 mod receive;
@@ -62,6 +63,7 @@ pub struct App {
     targets: Vec<(Rect, Target)>,
     requests: requests::Requests,
     toast: Option<Toast>,
+    unread_mail: u64,
     messages: VecDeque<(Timestamp, String)>,
     /// The host's window has the keyboard, as far as we know.
     active: bool,
@@ -109,12 +111,14 @@ impl App {
             targets: Vec::new(),
             requests: requests::Requests::default(),
             toast: None,
+            unread_mail: 0,
             messages: VecDeque::new(),
             active: true,
             outage_noted: false,
             presets: 0,
         };
         app.load_config();
+        app.count_mail();
         app
     }
 

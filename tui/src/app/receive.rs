@@ -32,6 +32,7 @@ impl App {
         (self.server.showing, self.dirty) = (None, true);
         self.send_colors();
         self.ask_again();
+        self.count_mail();
         // The frozen text went with the server. What we have of it stays.
         self.older(Page::default());
     }
@@ -117,6 +118,10 @@ impl App {
                     self.host.notify(from.as_deref().unwrap_or("troupe"), &text);
                 }
                 (Tone::Alert, text)
+            }
+            What::Inbox { unread, from, .. } => {
+                self.unread_mail = unread;
+                return from.into_iter().for_each(|from| self.mail_came(from));
             }
             What::Notice { text } => (Tone::Error, text),
             What::MemoryDelivered { text, notice } => {

@@ -10,7 +10,7 @@ use crate::ui::Canvas;
 
 const MAX_CHARS: usize = 1000;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Field {
     text: String,
     /// The cursor, in bytes.

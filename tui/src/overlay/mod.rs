@@ -42,7 +42,7 @@ pub trait Overlay {
 
 impl Event<'_> {
     /// How many rows down a list it moves.
-    fn step(self, page: u16) -> Option<isize> {
+    pub fn step(self, page: u16) -> Option<isize> {
         match self {
             Event::Key("Down" | "C-n" | "C-j" | "Tab") => Some(1),
             Event::Key("Up" | "C-p" | "S-Tab") => Some(-1),

@@ -14,6 +14,7 @@ use troupe_proto::BlockId;
 use troupe_proto::config::Action;
 use troupe_proto::layout::{self, WorkspaceId};
 use troupe_proto::text::one_line;
+use troupe_proto::units::Timestamp;
 use troupe_proto::vt::Size;
 
 use crate::theme::Theme;
@@ -122,6 +123,16 @@ impl Canvas {
     /// A key, and what it does.
     pub fn hint(&self, key: &str, what: &str) -> [Span<'static>; 2] {
         [format!(" {key}").fg(self.theme.text).bold(), format!(" {what} ").fg(self.theme.muted)]
+    }
+}
+
+/// How long ago, in four columns or fewer.
+pub fn age(at: Timestamp) -> String {
+    match Timestamp::now().since(at).as_secs() / 60 {
+        0 => "now".to_owned(),
+        minutes @ 1..120 => format!("{minutes}m"),
+        minutes @ 120..2880 => format!("{}h", minutes / 60),
+        minutes => format!("{}d", minutes / 1440),
     }
 }
 

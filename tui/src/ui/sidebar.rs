@@ -140,6 +140,9 @@ fn headline(
         Some(state) => canvas.right(rest, format!(" {state}").fg(look.color)),
         None => canvas.right(rest, format!(" {}", info.id).fg(theme.border)),
     };
+    if info.mail > 0 {
+        rest = canvas.right(rest, format!(" ✉ {}", info.mail).fg(theme.accent));
+    }
     let unread = block::unread(&server.layout, &[info.id], &theme);
     let reserved = (unread.width() as u16).min(rest.width);
     let strong = reserved > 0 || server.nav.focus() == Some(info.id);

@@ -118,8 +118,13 @@ impl Books<'_> {
     pub fn list(&self, me: &Me, asked: &ListMail) -> Ruled<Page> {
         let limit = asked.limit.unwrap_or(50).min(MAX_PAGE);
         let mut page = if asked.inbox {
-            let sql = "audience = ? ORDER BY state = 'read', id DESC LIMIT ?";
-            self.stored(sql, (&me.mailbox, limit as i64))?
+            let newest = |state, limit: usize| {
+                let sql = format!("audience = ? AND state {state} ORDER BY id DESC LIMIT ?");
+                self.stored(&sql, (&me.mailbox, limit as i64))
+            };
+            let mut page = newest("!= 'read'", limit)?;
+            page.extend(newest("= 'read'", limit - page.len())?);
+            page
         } else {
             let mut newest = self.db.prepare_cached(&select("true ORDER BY id DESC"))?;
             let visible =
@@ -128,7 +133,9 @@ impl Books<'_> {
         };
         page.sort_by_key(|stored| stored.message.id);
         let messages = page.into_iter().map(|stored| self.screened(stored.message)).collect();
-        Ok(Page { messages, remaining: self.unread(me)? })
+        let remaining =
+            if asked.inbox { self.unread_direct(&me.mailbox)?.all } else { self.unread(me)? };
+        Ok(Page { messages, remaining })
     }
 
     /// The oldest messages that have not got to `depth`, for as long as they fit.
