@@ -102,7 +102,7 @@ fn a_claude_code_subagent_leaves_its_parents_mail_alone_without_being_told_to() 
 fn the_official_client_lists_and_calls_every_tool() {
     let agents = Agents::new(Cli::Fake);
     let script = agents.write("client.py", include_str!("mcp_client.py"));
-    let python = tool("mcp-python").display().to_string();
+    let python = tool("mcp-python");
     let block = agents.new_block(&["--", "sh", "-c", r#""$0" "$1" > report"#, &python, &script]);
     assert_eq!(
         agents.run(&["wait", &block, "--exit"]).code,

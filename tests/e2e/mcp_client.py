@@ -15,7 +15,10 @@ CALLS: list[tuple[str, dict[str, object]]] = [
     ("facts", {"share": {"port": "8080"}, "all": True}),
     ("memory", {"name": "plan", "text": "parser first"}),
     ("blocks", {"action": "start", "block": "helper", "command": ["claude"]}),
-    ("blocks", {"action": "prompt", "block": "helper", "text": "@@say one", "wait": True}),
+    (
+        "blocks",
+        {"action": "prompt", "block": "helper", "text": "@@say one", "wait": True},
+    ),
     ("blocks", {"action": "prompt", "block": "helper", "text": "@@say two"}),
     ("blocks", {"action": "wait", "block": "helper"}),
     ("blocks", {"action": "read", "block": "helper"}),
@@ -32,7 +35,9 @@ async def main() -> None:
         answers = []
         for name, arguments in CALLS:
             result = await client.call_tool(name, arguments)
-            text = "".join(part.text for part in result.content if isinstance(part, TextContent))
+            text = "".join(
+                part.text for part in result.content if isinstance(part, TextContent)
+            )
             answers.append({"tool": name, "failed": result.is_error, "text": text})
     print(json.dumps({"tools": tools, "answers": answers}))
 

@@ -45,6 +45,8 @@ fn answer(_: &Request, reply: &Reply, mut response: Response) -> io::Result<()> 
 }
 
 fn call(name: &str, input: &Value) -> Value {
-    json!({"type": "function_call", "call_id": new_id("call"), "name": name,
+    // Where Claude Code has `mcp__SERVER__TOOL`, Codex has a namespace and a name.
+    let (namespace, name) = name.rsplit_once("__").map_or((None, name), |(of, it)| (Some(of), it));
+    json!({"type": "function_call", "call_id": new_id("call"), "namespace": namespace, "name": name,
         "arguments": input.to_string()})
 }
