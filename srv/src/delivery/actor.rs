@@ -10,7 +10,7 @@ use troupe_proto::units::Timestamp;
 use troupe_proto::{BlockId, Result};
 
 use super::state::{Ask, Cause, Claim, Contents, DeliveryState, Fetch, Ledger, Order};
-use super::{records, running_summary, stamp, typed};
+use super::{records, stamp, typed};
 use crate::actor::{Actor, Address, Reply, Task};
 use crate::blocks::Block;
 use crate::memory::{self, Heading};
@@ -140,7 +140,7 @@ impl Delivery {
 
 async fn compose(server: &Server, block: &Block, order: Order, route: Route) -> Option<Contents> {
     let Order { reason, revision, with_summary } = order;
-    let summary = if with_summary { running_summary(server, block).await } else { None };
+    let summary = block.record(|record| record.notes.summary.clone()).filter(|_| with_summary);
     let heading = Heading { stamp: stamp(block.id, revision), reason };
     let composed = memory::compose(server, block, heading, summary.as_deref()).await.ok()?;
     let is_capped = route != Route::Typed && block.agent.standing()?.hooks.is_capped;

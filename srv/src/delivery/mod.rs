@@ -39,11 +39,6 @@ fn stamp(block: BlockId, revision: u64) -> String {
     format!("block=\"{block}\" revision=\"{revision}\"")
 }
 
-/// What a delivery after a compaction or a failed resume says of the conversation so far.
-async fn running_summary(_server: &Server, _block: &Block) -> Option<String> {
-    None
-}
-
 pub async fn happened(server: &Arc<Server>, block: &Arc<Block>, happening: &Happening) {
     match happening {
         // A conversation's id is often learnt only after it began.
