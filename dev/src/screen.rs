@@ -3,8 +3,12 @@
 use std::fmt;
 
 use alacritty_terminal::Term;
+use alacritty_terminal::event::VoidListener;
 use alacritty_terminal::grid::Dimensions;
 use alacritty_terminal::index::Line;
+use alacritty_terminal::term::Config;
+use alacritty_terminal::term::test::TermSize;
+use alacritty_terminal::vte::ansi::Processor;
 
 use crate::{Cell, CursorShape, Flags, TermMode};
 
@@ -28,6 +32,17 @@ impl Screen {
             cursor_shape: term.cursor_style().shape,
             modes: *term.mode(),
         }
+    }
+
+    /// What a terminal of this size shows of rows with escape sequences, as `read --ansi` prints them.
+    pub fn from_ansi(text: &str, cols: u16, rows: u16) -> Self {
+        let size = TermSize::new(cols.into(), rows.into());
+        let (mut term, mut parser) =
+            (Term::new(Config::default(), &size, VoidListener), <Processor>::new());
+        for (row, line) in (1..).zip(text.lines()) {
+            parser.advance(&mut term, format!("\x1b[{row}H{line}").as_bytes());
+        }
+        Self::of(&term)
     }
 
     /// One row's text, without trailing spaces.

@@ -18,6 +18,7 @@ mod run;
 mod runtime;
 mod supervision;
 mod survival;
+mod tui;
 mod unicode;
 mod upgrade;
 mod wake;

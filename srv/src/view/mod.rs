@@ -9,7 +9,7 @@ mod pages;
 mod pane;
 mod seat;
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -18,6 +18,7 @@ use futures_util::future::{OptionFuture, select_all};
 use tokio::io::AsyncReadExt;
 use tokio::net::UnixStream;
 use tokio::sync::{mpsc, watch};
+use troupe_proto::block::Status;
 use troupe_proto::rpc::{Request, Response};
 use troupe_proto::view::{
     self, Attach, Attached, Json, MAX_FRAME, Showing, ToClient, ToServer, WINDOW,
@@ -80,7 +81,8 @@ struct View {
     pages: Option<Pages>,
     revisions: watch::Receiver<u64>,
     /// The revision and the blocks that the client has.
-    known: (u64, HashSet<BlockId>),
+    revision: u64,
+    known: HashMap<BlockId, Status>,
     details_rested: Instant,
     models: watch::Receiver<Arc<Model>>,
     /// The model whose layout the client has.
@@ -111,7 +113,8 @@ pub async fn serve(
         panes: Vec::new(),
         showing: None,
         pages: None,
-        known: (0, HashSet::new()),
+        revision: 0,
+        known: HashMap::new(),
         details_rested: Instant::now(),
         model: None,
         out: Vec::new(),
@@ -274,7 +277,7 @@ impl View {
 
     fn catch_up(&mut self, now: Instant) {
         self.send_layout();
-        if now >= self.details_rested {
+        if now >= self.details_rested || self.showing.is_some() {
             self.send_details();
         }
         for index in 0..self.panes.len() {
@@ -288,7 +291,7 @@ impl View {
     }
 
     fn details_are_stale(&self) -> bool {
-        *self.revisions.borrow() != self.known.0
+        *self.revisions.borrow() != self.revision
     }
 
     fn send_details(&mut self) {
@@ -296,15 +299,20 @@ impl View {
             return;
         }
         let (revision, all) = (*self.revisions.borrow_and_update(), self.server.blocks.all());
-        let (had, known) = std::mem::replace(
-            &mut self.known,
-            (revision, all.iter().map(|block| block.id).collect()),
-        );
-        let changed =
-            all.iter().filter(|block| block.revised() > had).map(|block| block.info()).collect();
-        let removed = known.difference(&self.known.1).copied().collect();
+        let had = std::mem::replace(&mut self.revision, revision);
+        let revised = all.iter().filter(|block| block.revised() > had);
+        let changed: Vec<_> = revised.map(|block| block.info()).collect();
+        let gone =
+            self.known.extract_if(|id, _| all.binary_search_by_key(id, |block| block.id).is_err());
+        let removed = gone.map(|(id, _)| id).collect();
+        // A block that is starting changes several times in a row, and none of that should lag.
+        let moved = changed
+            .iter()
+            .filter(|info| self.known.insert(info.id, info.status) != Some(info.status));
+        if moved.count() == 0 {
+            self.details_rested = Instant::now() + DETAILS_REST;
+        }
         self.send(&ToClient::Blocks { changed: Json(changed), removed });
-        self.details_rested = Instant::now() + DETAILS_REST;
     }
 
     fn send_layout(&mut self) {

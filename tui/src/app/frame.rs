@@ -98,7 +98,7 @@ impl App {
     }
 
     pub(super) fn paint(&mut self) {
-        if !self.server.ready || self.frame.held.is_some() {
+        if !self.server.ready || self.frame.held.or(self.requests.curtain).is_some() {
             return;
         }
         if std::mem::take(&mut self.dirty) || !self.frame.raised.is_empty() {

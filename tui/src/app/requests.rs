@@ -16,12 +16,15 @@ use crate::server::link;
 
 /// The longest that typing waits for the server.
 const PATIENCE: Duration = Duration::from_secs(10);
+const CURTAIN: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
 pub struct Requests {
     waiting: Vec<Waiting>,
     /// What input is waiting for, and until when. Keys typed straight after "new tab" belong in that tab.
     hold: Option<(Hold, Instant)>,
+    /// Painting waits too, for a moment, so that the steps of a change are not seen one by one.
+    pub curtain: Option<Instant>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -42,18 +45,22 @@ struct Waiting {
 impl Requests {
     pub fn hold(&mut self, hold: Hold) {
         self.hold = Some((hold, Instant::now() + PATIENCE));
+        self.curtain.get_or_insert(Instant::now() + CURTAIN);
     }
 
     pub fn release(&mut self, done: Hold) {
-        self.hold.take_if(|(hold, _)| *hold == done);
+        if self.hold.take_if(|(hold, _)| *hold == done).is_some() {
+            self.curtain = None;
+        }
     }
 
     pub fn deadline(&self) -> Option<Instant> {
-        self.hold.map(|(_, due)| due)
+        self.curtain.or(self.hold.map(|(_, due)| due))
     }
 
     pub fn expire(&mut self, now: Instant) {
         self.hold.take_if(|(_, due)| *due <= now);
+        self.curtain.take_if(|due| *due <= now);
     }
 }
 

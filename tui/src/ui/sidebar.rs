@@ -138,7 +138,7 @@ fn headline(
         canvas.left(area, vec![number.fg(theme.muted), look.mark.fg(look.color), " ".into()]);
     let mut rest = match look.state {
         Some(state) => canvas.right(rest, format!(" {state}").fg(look.color)),
-        None => canvas.right(rest, format!(" {}", info.id).fg(theme.border)),
+        None => canvas.right(rest, format!(" {}", info.id).fg(theme.muted)),
     };
     if info.mail > 0 {
         rest = canvas.right(rest, format!(" ✉ {}", info.mail).fg(theme.accent));
