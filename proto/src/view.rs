@@ -58,6 +58,8 @@ pub enum ToServer {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Input {
     Key(Key),
+    /// A key with Alt that came as ESC and this character, and so may have been two keys.
+    Escaped(Key, char),
     /// In the block's own columns and rows.
     Mouse(Mouse),
     Paste(Vec<u8>),

@@ -54,7 +54,11 @@ impl Seat {
         let encode = |term: &Terminal, out: &mut Vec<u8>| {
             for input in inputs {
                 match input {
-                    Input::Key(key) => term.encode_key(*key, out),
+                    // vim can tell what was meant from these bytes, and not from modifyOtherKeys.
+                    Input::Escaped(_, c) if term.modes().kitty_keys == 0 => {
+                        out.extend(format!("\x1b{c}").bytes())
+                    }
+                    Input::Key(key) | Input::Escaped(key, _) => term.encode_key(*key, out),
                     Input::Mouse(mouse) => term.encode_mouse(*mouse, out),
                     Input::Paste(text) => term.encode_paste(text, out),
                 }
@@ -63,7 +67,7 @@ impl Seat {
         let typing = inputs.iter().any(|input| match input {
             Input::Key(key) => key.action != KeyAction::Release,
             Input::Mouse(_) => false,
-            Input::Paste(_) => true,
+            Input::Escaped(..) | Input::Paste(_) => true,
         });
         if typing {
             self.used();

@@ -24,6 +24,16 @@ fn shift_enter_reaches_each_program_as_it_asked() {
 }
 
 #[test]
+fn esc_and_a_key_in_one_read_stay_as_they_came_unless_the_program_has_kitty_keys() {
+    let desk = Desk::new();
+    for (asks, gets) in [("\x1b[>4;2m", "\x1bw"), ("\x1b[>1u", "\x1b[119;3u")] {
+        desk.app.show(asks);
+        desk.host.send("\x1bw");
+        desk.app.expect(gets);
+    }
+}
+
+#[test]
 fn a_program_that_wants_key_releases_gets_them_except_for_ours() {
     let desk = Desk::on(kitty());
     desk.app.show("\x1b[>11u");

@@ -7,7 +7,7 @@ use troupe_proto::view::{Input, MAX_PASTE};
 use troupe_proto::vt::{Key, KeyAction, KeyCode};
 
 use super::{App, Tone};
-use crate::host::{HostEvent, Report};
+use crate::host::{HostEvent, Report, with_alt};
 use crate::overlay::{Event, Flow};
 
 /// How soon a repeating key must come again to need no prefix.
@@ -24,7 +24,8 @@ pub enum Prefix {
 impl App {
     pub(super) fn handle(&mut self, event: HostEvent, now: Instant) {
         match event {
-            HostEvent::Key(key) => self.key(key, now),
+            HostEvent::Key(key) => self.key(key, Input::Key(key), now),
+            HostEvent::Escaped(c) => self.key(with_alt(c), Input::Escaped(with_alt(c), c), now),
             HostEvent::Mouse(mouse) => self.mouse(mouse, now),
             HostEvent::Paste(bytes) => self.paste(bytes),
             HostEvent::PasteTooLarge => {
@@ -43,7 +44,7 @@ impl App {
         }
     }
 
-    fn key(&mut self, key: Key, now: Instant) {
+    fn key(&mut self, key: Key, input: Input, now: Instant) {
         // Shift may be let go first, so a release can name the other case.
         let code = match key.code {
             KeyCode::Char(c) => KeyCode::Char(c.to_ascii_lowercase()),
@@ -53,13 +54,13 @@ impl App {
             self.taken.iter().position(|taken| *taken == code).map(|at| self.taken.swap_remove(at));
         if key.action == KeyAction::Release || matches!(key.code, KeyCode::Other(_)) {
             if taken.is_none() && self.overlay.is_none() && !self.is_copying() {
-                self.forward(Input::Key(key));
+                self.forward(input);
             }
         } else if self.take_key(key, now) {
             self.taken.push(code);
             self.dirty = true;
         } else {
-            self.forward(Input::Key(key));
+            self.forward(input);
         }
     }
 

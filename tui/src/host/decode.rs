@@ -5,6 +5,8 @@ use troupe_proto::vt::{Button, Key, KeyAction, KeyCode, Mods, Mouse, MouseAction
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum HostEvent {
     Key(Key),
+    /// ESC and a character: Alt with that key, or Esc and then the key from a quick typist.
+    Escaped(char),
     Mouse(Mouse),
     Paste(Vec<u8>),
     /// A paste beyond the limit, dropped whole.

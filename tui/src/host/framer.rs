@@ -100,7 +100,7 @@ impl Framer {
         self.orphaned = bytes == [ESC];
         match *bytes {
             [ESC] => out.push_back(HostEvent::Key(decode::plain('\x1b'))),
-            [ESC, c @ ..0x80] => out.push_back(HostEvent::Key(decode::with_alt(c.into()))),
+            [ESC, c @ ..0x80] => out.push_back(HostEvent::Escaped(c.into())),
             _ => {}
         }
     }
@@ -181,7 +181,11 @@ fn character(bytes: &[u8], out: &mut VecDeque<HostEvent>) -> Step {
     let head = &bytes[alt..bytes.len().min(alt + 4)];
     match head.utf8_chunks().next().and_then(|chunk| chunk.valid().chars().next()) {
         Some(c) => {
-            out.push_back(HostEvent::Key([decode::plain, decode::with_alt][alt](c)));
+            out.push_back(if alt == 1 {
+                HostEvent::Escaped(c)
+            } else {
+                HostEvent::Key(decode::plain(c))
+            });
             Step::Took(alt + c.len_utf8())
         }
         None => match str::from_utf8(head).err().and_then(|error| error.error_len()) {
@@ -243,6 +247,7 @@ mod tests {
         let name = |event: &HostEvent| match event {
             HostEvent::Key(key) if key.action == KeyAction::Release => format!("{key}-up"),
             HostEvent::Key(key) => key.to_string(),
+            HostEvent::Escaped(c) => decode::with_alt(*c).to_string(),
             HostEvent::Mouse(mouse) => format!("{:?}@{},{}", mouse.action, mouse.col, mouse.row),
             HostEvent::Paste(bytes) => format!("paste:{}", bytes.escape_ascii()),
             other => format!("{other:?}"),
