@@ -22,6 +22,8 @@ pub const WINDOW: usize = 64 << 10;
 params! {
     /// Turns this connection into a client's stream of frames.
     pub struct Attach {
+        /// Random, and kept when the client reconnects.
+        pub client: u64,
         #[serde(default)]
         pub read_only: bool,
         /// Where programs' `SSH_AUTH_SOCK` should now lead.
@@ -39,7 +41,9 @@ replies! {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum ToServer {
-    Input(BlockId, Vec<Input>),
+    Input(Typed),
+    /// An input that was sent to the last server, which may or may not have taken it.
+    Again(Typed),
     Show(Showing),
     Colors(HostColors),
     /// This many more bytes of frames were taken.
@@ -53,6 +57,14 @@ pub enum ToServer {
         all: bool,
     },
     Thaw,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Typed {
+    pub block: BlockId,
+    /// Rises with each one that the client sends.
+    pub number: u64,
+    pub inputs: Vec<Input>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -116,6 +116,23 @@ impl Console {
         }
     }
 
+    /// Notes, where the next server will find it, that a client's inputs up to `number` are dealt with.
+    pub fn set_typed(&self, client: u64, number: u64) {
+        if let Some(journal) = &mut self.inner.lock().journal {
+            journal.log.set_typed(client, number);
+        }
+    }
+
+    /// Whether it is certain that no server has taken this input of a client's.
+    pub fn missed(&self, client: u64, number: u64) -> bool {
+        let inner = self.inner.lock();
+        inner
+            .journal
+            .as_ref()
+            .and_then(|journal| journal.log.typed(client))
+            .is_some_and(|last| last < number)
+    }
+
     /// How far the input of the request with this key got.
     pub fn input_state(&self, key: Option<RequestKey>) -> Option<InputState> {
         self.inner.lock().journal.as_ref()?.log.input_state(key?)

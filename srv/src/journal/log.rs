@@ -242,6 +242,28 @@ impl Log {
         word.set(state as u64);
     }
 
+    /// The number of the last input that was taken from this client, if it is known.
+    pub fn typed(&self, client: u64) -> Option<u64> {
+        self.typist(client).map(|[_, number]| number.get())
+    }
+
+    pub fn set_typed(&mut self, client: u64, number: u64) {
+        if let Some([_, word]) = self.typist(client) {
+            return word.set(number);
+        }
+        let header = self.shared.header();
+        let next = header.next_typist.get();
+        header.next_typist.set(next.wrapping_add(1));
+        let entry = &header.typists[next as usize % header.typists.len()];
+        entry[0].set(0);
+        entry[1].set(number);
+        entry[0].set(client);
+    }
+
+    fn typist(&self, client: u64) -> Option<&[Word; 2]> {
+        self.shared.header().typists.iter().find(|[known, _]| known.get() == client)
+    }
+
     fn input(&self, key: u64) -> Option<&[Word; 2]> {
         self.shared
             .header()

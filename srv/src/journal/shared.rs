@@ -47,6 +47,9 @@ pub struct Header {
     pub marks: [[Word; 2]; MARKS],
     /// Each is a key and its state.
     pub inputs: [[Word; 2]; INPUTS],
+    pub next_typist: Word,
+    /// A client, and the number of the last input that was taken from it.
+    pub typists: [[Word; 2]; 8],
 }
 
 const _: () = assert!(size_of::<Header>() <= HEADER_BYTES);

@@ -101,7 +101,7 @@ pub async fn serve(
     mut answers: mpsc::Receiver<Vec<u8>>,
 ) -> io::Result<()> {
     let (mail, mut mailbox) = mpsc::channel(4);
-    let seat = (!attach.read_only).then(|| Seat::take(server.clone()));
+    let seat = (!attach.read_only).then(|| Seat::take(server.clone(), attach.client));
     let _relays = news::relay(&server, &attach, seat.as_ref().map(|seat| seat.id), &mail);
     let mut view = View {
         revisions: server.blocks.revisions(),
@@ -186,15 +186,15 @@ fn reply(answer: Vec<u8>) -> ToClient {
 impl View {
     fn take(&mut self, message: ToServer) {
         match message {
-            ToServer::Input(id, inputs) => {
-                if let Some((seat, block)) = self.seat.as_ref().zip(self.server.blocks.get(id).ok())
-                {
-                    seat.input(&block, &inputs);
-                    self.panes
-                        .iter_mut()
-                        .filter(|pane| pane.block.id == id)
-                        .for_each(Pane::expect_echo);
-                }
+            ToServer::Input(typed) => {
+                self.seat.iter_mut().for_each(|seat| seat.input(&typed, false));
+                self.panes
+                    .iter_mut()
+                    .filter(|pane| pane.block.id == typed.block)
+                    .for_each(Pane::expect_echo);
+            }
+            ToServer::Again(typed) => {
+                self.seat.iter_mut().for_each(|seat| seat.input(&typed, true))
             }
             ToServer::Show(showing) => self.show(showing),
             ToServer::Colors(colors) => {

@@ -4,25 +4,27 @@ use std::sync::Arc;
 
 use troupe_proto::BlockId;
 use troupe_proto::client::new_key;
-use troupe_proto::view::{Input, Showing};
+use troupe_proto::view::{Input, Showing, Typed};
 use troupe_proto::vt::{HostColors, KeyAction, MouseAction, Size};
 use troupe_term::Terminal;
 
 use super::clients::{ClientId, Clients};
-use crate::blocks::Block;
 use crate::layout;
 use crate::server::Server;
 
 pub struct Seat {
     server: Arc<Server>,
     pub id: ClientId,
+    /// What the client calls itself, from one server to the next.
+    client: u64,
+    last_input: u64,
 }
 
 impl Seat {
-    pub fn take(server: Arc<Server>) -> Seat {
+    pub fn take(server: Arc<Server>, client: u64) -> Seat {
         let id = new_key();
         server.clients.lock().join(id);
-        Seat { server, id }
+        Seat { server, id, client, last_input: 0 }
     }
 
     pub fn show(&self, showing: Showing) {
@@ -31,6 +33,9 @@ impl Seat {
             let size = self.server.blocks.get(id).ok()?.console.with(|term| term.size());
             Some((size, model.guessed.get(&id) == Some(&size)))
         };
+        for block in showing.panes.iter().filter_map(|(id, _)| self.server.blocks.get(*id).ok()) {
+            block.console.set_typed(self.client, self.last_input);
+        }
         let (focus, zoomed) = (showing.focus, showing.zoomed);
         self.resize(self.change(|clients| clients.show(self.id, showing, sized)));
         if let Some(focus) = focus.filter(|_| self.server.clients.lock().latest() == Some(self.id))
@@ -50,7 +55,16 @@ impl Seat {
         }
     }
 
-    pub fn input(&self, block: &Block, inputs: &[Input]) {
+    /// Input that comes `again` reaches the program only if it certainly did not the first time.
+    pub fn input(&mut self, Typed { block, number, inputs }: &Typed, again: bool) {
+        self.last_input = *number;
+        let block = self.server.blocks.get(*block).ok();
+        let Some(block) =
+            block.filter(|block| !again || block.console.missed(self.client, *number))
+        else {
+            return;
+        };
+        block.console.set_typed(self.client, *number);
         let encode = |term: &Terminal, out: &mut Vec<u8>| {
             for input in inputs {
                 match input {

@@ -71,17 +71,34 @@ fn a_client_carries_on_across_a_crash_and_a_restart_with_each_key_arriving_once(
         let server = desk.sandbox.server_pid();
         signal(server, Signal::STOP);
         desk.host.send(key);
-        press(&desk.host, "");
+        press(&desk.host, "o\x02o.\x02");
         wait_status(&desk.host, "detach");
         signal(server, Signal::KILL);
         desk.host.send("\x02");
-        desk.app.expect(format!("{key}\x02"));
+        desk.app.expect(format!("{key}.\x02"));
     }
     desk.sandbox.ok(&["server", "restart"]);
     desk.host.send("c");
     desk.app.expect("c");
     desk.host.wait(|screen| *screen == before);
     assert_eq!(String::from_utf8_lossy(&desk.host.received()).matches("on screen").count(), 1);
+}
+
+#[test]
+fn keys_are_never_typed_again_into_the_shell_that_follows_a_power_cut() {
+    let sandbox = Sandbox::new();
+    let host = attach(&sandbox, &[], sized(80, 24));
+    host.send("echo once >> runs; wc -l runs\r");
+    host.wait_text("1 runs");
+    host.signal(Signal::STOP);
+    let pids = [sandbox.keeper_pid(), sandbox.server_pid(), sandbox.pid_of("b1")];
+    for stage in [Signal::STOP, Signal::KILL] {
+        pids.iter().for_each(|pid| signal(*pid, stage));
+    }
+    sandbox.ok(&["start", "b1"]);
+    host.signal(Signal::CONT);
+    host.send("echo \"now $(wc -l < runs) line\"\r");
+    host.wait_text("now 1 line");
 }
 
 #[test]

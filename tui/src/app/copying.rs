@@ -43,13 +43,13 @@ impl App {
             return self.in_copy_mode(step);
         }
         self.copy = None;
-        self.fetch(&ToServer::Freeze(block), move |copy| {
+        self.fetch(ToServer::Freeze(block), move |copy| {
             copy.passing = passing;
             step(copy)
         });
     }
 
-    fn fetch(&mut self, message: &ToServer, step: impl FnOnce(&mut CopyMode) -> Outcome + 'static) {
+    fn fetch(&mut self, message: ToServer, step: impl FnOnce(&mut CopyMode) -> Outcome + 'static) {
         self.server.link.send(message);
         self.requests.hold(Hold::Text);
         self.step = Some(Box::new(step));
@@ -86,11 +86,11 @@ impl App {
         self.dirty = true;
         match step(copy) {
             Outcome::Stay if copy.runs_low() => {
-                self.fetch(&ToServer::Older { all: false }, |_| Outcome::Stay)
+                self.fetch(ToServer::Older { all: false }, |_| Outcome::Stay)
             }
             Outcome::Stay => {}
             Outcome::NeedsAll(command) => {
-                self.fetch(&ToServer::Older { all: true }, move |copy| copy.run(command))
+                self.fetch(ToServer::Older { all: true }, move |copy| copy.run(command))
             }
             Outcome::Leave => self.leave_copy_mode(),
             Outcome::Copy(text) => {
@@ -106,7 +106,7 @@ impl App {
 
     pub(super) fn leave_copy_mode(&mut self) {
         (self.copy, self.dirty) = (None, true);
-        self.server.link.send(&ToServer::Thaw);
+        self.server.link.send(ToServer::Thaw);
     }
 
     /// The user copied this.

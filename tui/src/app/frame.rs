@@ -81,7 +81,7 @@ impl App {
             if self.server.showing.as_ref().is_none_or(|old| old.panes != showing.panes) {
                 frame.held.get_or_insert(now + SCREENS_WAIT);
             }
-            self.server.link.send(&ToServer::Show(showing.clone()));
+            self.server.link.send(ToServer::Show(showing.clone()));
             self.server.showing = Some(showing);
         }
     }

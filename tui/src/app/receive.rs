@@ -39,7 +39,7 @@ impl App {
 
     pub(super) fn send_colors(&mut self) {
         if self.host.colors.bg.is_some() {
-            self.server.link.send(&ToServer::Colors(self.host.colors.clone()));
+            self.server.link.send(ToServer::Colors(self.host.colors.clone()));
         }
     }
 

@@ -81,7 +81,7 @@ impl App {
         };
         let again = (M::MANNER != Manner::Once).then(|| text.clone());
         self.requests.waiting.push(Waiting { key, again, then: Box::new(then) });
-        self.server.link.send(&ToServer::Request(text));
+        self.server.link.send(ToServer::Request(text));
         Some(key)
     }
 
@@ -110,7 +110,7 @@ impl App {
         for (key, again) in waiting.collect::<Vec<_>>() {
             let lost = "the server restarted, so that may not have been done";
             match again {
-                Some(text) => self.server.link.send(&ToServer::Request(text)),
+                Some(text) => self.server.link.send(ToServer::Request(text)),
                 None => self.answered(key, Err(ErrorKind::OutcomeUnknown.with(lost))),
             }
         }

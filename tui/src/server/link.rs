@@ -10,13 +10,15 @@ use serde_json::value::{RawValue, to_raw_value};
 use troupe_proto::client::{IfAbsent, new_key};
 use troupe_proto::error::Doing;
 use troupe_proto::rpc::{Request, RequestKey, Response};
-use troupe_proto::view::{self, Attach, Attached, Input, ToClient, ToServer, WINDOW};
+use troupe_proto::view::{self, Attach, Attached, Input, ToClient, ToServer, Typed, WINDOW};
 use troupe_proto::{BlockId, Method, PROTOCOL, Result, fail};
 
 use crate::Endpoint;
 
 /// The client stops reading its keyboard while this much is unsent.
 const MAX_UNSENT: usize = 2 * view::MAX_FRAME;
+/// More inputs than a socket holds unread.
+const RECENT: usize = 512;
 /// A client that loses this many servers in a row, each at once, is probably what kills them.
 const QUICK_LOSSES: u32 = 50;
 
@@ -35,11 +37,13 @@ pub struct Link {
     buffer: Box<[u8]>,
     inbox: Vec<u8>,
     unacknowledged: usize,
-    typed: Option<(BlockId, Vec<Input>)>,
+    typed: Option<Typed>,
+    inputs: u64,
     outbox: VecDeque<Frame>,
     /// How much of the first frame is written.
     written: usize,
-    last_written: Option<Frame>,
+    /// The latest inputs that were written, which a dying server may not have read.
+    recent: VecDeque<Typed>,
 }
 
 enum State {
@@ -49,8 +53,14 @@ enum State {
 
 struct Frame {
     bytes: Vec<u8>,
-    /// It is worth giving to the next server, if this one cannot have seen it.
-    input: bool,
+    message: ToServer,
+}
+
+impl Frame {
+    fn of(message: ToServer) -> Option<Frame> {
+        let mut bytes = Vec::new();
+        view::encode(&message, &mut bytes).ok().map(|()| Frame { bytes, message })
+    }
 }
 
 pub enum Received {
@@ -121,7 +131,8 @@ impl Link {
             typed: None,
             outbox: VecDeque::new(),
             written: 0,
-            last_written: None,
+            recent: VecDeque::new(),
+            inputs: 0,
         })
     }
 
@@ -150,41 +161,33 @@ impl Link {
 
     /// Keys that were typed together travel together.
     pub fn input(&mut self, block: BlockId, input: Input) {
-        match &mut self.typed {
-            Some((to, inputs))
-                if *to == block
-                    && inputs.len() < 4096
-                    && !is_paste(&input)
-                    && !is_paste(&inputs[0]) =>
-            {
-                inputs.push(input);
-            }
-            _ => {
-                self.close_batch();
-                self.typed = Some((block, vec![input]));
-            }
+        let small = |typed: &Typed| {
+            typed.inputs.len() < 256 && !is_paste(&input) && !is_paste(&typed.inputs[0])
+        };
+        if let Some(typed) =
+            self.typed.as_mut().filter(|typed| typed.block == block && small(typed))
+        {
+            return typed.inputs.push(input);
         }
+        self.close_batch();
+        self.inputs += 1;
+        self.typed = Some(Typed { block, number: self.inputs, inputs: vec![input] });
     }
 
-    pub fn send(&mut self, message: &ToServer) {
+    pub fn send(&mut self, message: ToServer) {
         self.close_batch();
-        let mut bytes = Vec::new();
-        if view::encode(message, &mut bytes).is_ok() {
-            self.outbox.push_back(Frame { bytes, input: matches!(message, ToServer::Input(..)) });
-        }
+        self.outbox.extend(Frame::of(message));
     }
 
     fn close_batch(&mut self) {
-        if let Some((block, inputs)) = self.typed.take() {
-            self.send(&ToServer::Input(block, inputs));
-        }
+        self.outbox.extend(self.typed.take().map(ToServer::Input).and_then(Frame::of));
     }
 
     /// Lets the server send more. Call it only while the host is keeping up.
     pub fn acknowledge(&mut self) {
         if self.unacknowledged >= WINDOW / 2 {
             let taken = std::mem::take(&mut self.unacknowledged);
-            self.send(&ToServer::Ack(taken));
+            self.send(ToServer::Ack(taken));
         }
     }
 
@@ -196,9 +199,20 @@ impl Link {
             && let Ok(count @ 1..) = stream.write(&frame.bytes[self.written..])
         {
             self.written += count;
-            self.last_written = None;
-            if self.written == frame.bytes.len() {
-                (self.last_written, self.written) = (self.outbox.pop_front(), 0);
+            if self.written < frame.bytes.len() {
+                continue;
+            }
+            self.written = 0;
+            if let Some(ToServer::Input(typed) | ToServer::Again(typed)) =
+                self.outbox.pop_front().map(|frame| frame.message)
+            {
+                // Whatever came before a long paste has been read, or the paste would not have fitted.
+                if matches!(&typed.inputs[..], [Input::Paste(text)] if text.len() > 1 << 20) {
+                    self.recent.clear();
+                } else if self.recent.len() == RECENT {
+                    self.recent.pop_front();
+                }
+                self.recent.push_back(typed);
             }
         }
     }
@@ -206,13 +220,19 @@ impl Link {
     /// An error is the end of the link.
     pub fn receive(&mut self) -> Result<Vec<Received>> {
         let mut received = Vec::new();
-        let mut lost = None;
+        let mut lost = false;
         match &mut self.state {
             State::Connecting(outcome) => {
                 let Ok(outcome) = outcome.try_recv() else { return Ok(received) };
                 let (stream, early) = outcome?;
                 (self.state, self.inbox, self.since) = (State::Up(stream), early, Instant::now());
-                self.outbox.retain(|frame| frame.input);
+                self.outbox.retain(|frame| {
+                    matches!(frame.message, ToServer::Input(_) | ToServer::Again(_))
+                });
+                for frame in self.recent.drain(..).rev().map(ToServer::Again).filter_map(Frame::of)
+                {
+                    self.outbox.push_front(frame);
+                }
                 (self.written, self.unacknowledged) = (0, 0);
                 received.push(Received::Reconnected);
             }
@@ -220,7 +240,7 @@ impl Link {
                 match stream.read(&mut self.buffer).map_err(|error| error.kind()) {
                     Ok(count @ 1..) => self.inbox.extend_from_slice(&self.buffer[..count]),
                     Err(io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted) => {}
-                    end => lost = Some(end == Err(io::ErrorKind::ConnectionReset)),
+                    _ => lost = true,
                 }
             }
         }
@@ -231,11 +251,7 @@ impl Link {
         let taken = self.inbox.len() - rest.len();
         self.inbox.drain(..taken);
         self.unacknowledged += taken;
-        if let Some(reset) = lost {
-            // A reset means that the server died with bytes unread: at least our last ones.
-            if let Some(frame) = self.last_written.take().filter(|_| reset) {
-                self.outbox.push_front(frame);
-            }
+        if lost {
             self.reconnect()?;
         }
         Ok(received)

@@ -33,6 +33,7 @@ impl Server {
     pub fn attach(options: &Options, waker: UnixStream) -> Result<Server> {
         let agent = options.endpoint.env.as_ref().and_then(|env| env.get("SSH_AUTH_SOCK"));
         let attach = Attach {
+            client: troupe_proto::client::new_key(),
             read_only: options.read_only,
             ssh_auth_sock: agent.map(Into::into),
             since: None,
