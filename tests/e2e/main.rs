@@ -2,6 +2,7 @@
 
 mod ambient;
 mod delivery;
+mod agents;
 mod full_disk;
 mod fullscreen;
 mod mail;

@@ -51,6 +51,7 @@ pub static ADAPTER: Adapter = Adapter {
         ready_title: Some(pattern("^✳")),
         prompt: pattern("^(│ )?[❯>]([ \u{a0}]|$)"),
         placeholder: pattern("^Try \""),
+        cursor_marks_box: false,
         pointer: &['❯', '>'],
         progress: pattern(
             r"^([·✢✳✶✻✽*⠁-⣿] [^ ].*(…|\.\.\.|esc to interrupt)| *⎿[ \u{a0}]+Running…)",

@@ -46,6 +46,7 @@ pub static ADAPTER: Adapter = Adapter {
         ready_title: None,
         prompt: pattern("^›( |$)"),
         placeholder: pattern("^Ask Codex to do anything$"),
+        cursor_marks_box: true,
         pointer: &['›'],
         progress: pattern(r"^[•◦] .*\(.*esc to interrupt"),
         busy_footer: Some(pattern("esc to interrupt")),

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -43,6 +43,7 @@ pub static ADAPTER: Adapter = Adapter {
         ready_title: Some(pattern("^◇")),
         prompt: pattern("^│? [>*]( |$)"),
         placeholder: pattern("^Type your message"),
+        cursor_marks_box: false,
         pointer: &['●'],
         progress: pattern(r"^ *[⠁-⣿] .*\(esc to cancel"),
         busy_footer: None,
@@ -73,7 +74,9 @@ fn locate(search: &Search) -> Option<Located> {
     let is_named = |chat: &Path| {
         ending.as_deref().is_some_and(|ending| chat.to_string_lossy().ends_with(ending))
     };
-    let own = chats().filter(|chat| is_named(chat)).max_by_key(|chat| modified(chat));
+    // A resume leaves a stub under the same name.
+    let size = |chat: &PathBuf| chat.metadata().map_or(0, |file| file.len());
+    let own = chats().filter(|chat| is_named(chat)).max_by_key(size);
     let Some(since) =
         search.unrecorded_since.filter(|&since| own.as_deref().and_then(modified) < Some(since))
     else {

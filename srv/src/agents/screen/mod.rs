@@ -16,6 +16,8 @@ pub struct Rules {
     pub prompt: Regex,
     /// What an empty box may show. Dim text counts too.
     pub placeholder: Regex,
+    /// The cursor is visible in the input box, and nowhere else.
+    pub cursor_marks_box: bool,
     /// The mark on a menu's selected choice.
     pub pointer: &'static [char],
     /// A row just above the box while a turn runs.
@@ -67,7 +69,7 @@ pub enum Input {
 pub fn look(rules: &Rules, term: &Terminal) -> Sight {
     let rows: Vec<String> = (0..term.size().rows).map(|row| term.row_text(row)).collect();
     let screen = Screen { rules, term, rows: &rows, cursor: term.cursor().row.into() };
-    let found = screen.framed_box().or_else(|| screen.bare_box());
+    let found = screen.framed_box().or_else(|| screen.bare_box()).or_else(|| screen.scrolled_box());
     let title =
         |rule: &Option<Regex>| rule.as_ref().is_some_and(|rule| rule.is_match(term.title()));
     let below =
@@ -102,7 +104,7 @@ pub fn look(rules: &Rules, term: &Terminal) -> Sight {
 struct InputBox {
     first: usize,
     last: usize,
-    /// Between two rules, with the cursor inside: nothing in it is a menu.
+    /// It has the focus for sure, so nothing in it is a menu.
     closed: bool,
 }
 
@@ -138,7 +140,29 @@ impl Screen<'_> {
         let mut upwards =
             (0..=self.cursor).rev().take(30).take_while(|&row| !is_frame(&self.rows[row]));
         let first = upwards.find(|&row| self.rules.prompt.is_match(&self.rows[row]))?;
-        Some(InputBox { first, last: self.cursor, closed: false })
+        Some(InputBox { first, last: self.cursor, closed: self.is_marked() })
+    }
+
+    /// A draft so long that its first row is out of view.
+    fn scrolled_box(&self) -> Option<InputBox> {
+        let has_floor = self.rows.get(self.cursor + 1).is_some_and(|row| is_frame(row));
+        let text = || (0..=self.cursor).rev().take_while(|&row| !is_frame(&self.rows[row]));
+        let is_indented =
+            |row: usize| self.rows[row].is_empty() || self.rows[row].starts_with("  ");
+        let first = text().last()?;
+        let is_cut = first == 0 || self.rows[first - 1].contains('↑');
+        let is_draft = self.is_marked() || (has_floor && is_cut && text().all(is_indented));
+        (is_draft && self.rows[self.cursor].starts_with("  ")).then_some(InputBox {
+            first: self.cursor,
+            last: self.cursor,
+            closed: true,
+        })
+    }
+
+    fn is_marked(&self) -> bool {
+        self.rules.cursor_marks_box
+            && self.term.cursor().visible
+            && self.term.modes().bracketed_paste
     }
 
     fn input(&self, found: &InputBox) -> Input {

@@ -100,6 +100,8 @@ fn a_placeholder_is_no_draft_and_anything_typed_is_one() {
         let seen = sight(Claude, "", &format!("---\n{draft}\n---"));
         assert_eq!((seen.activity, seen.input), (Activity::Ready, Input::Draft), "{draft}");
     }
+    assert_eq!(input(Codex, "\x1b[?2004h› 1. one\n  2. two▮\n\n  model"), Input::Draft);
+    assert_eq!(input(Claude, "● hi\n─── ↑ 9 more ───\n  of a\n  long one▮\n---"), Input::Draft);
     assert_eq!(input(Gemini, " > press\n\n   enter to confirm▮\n\n workspace"), Input::Draft);
 }
 

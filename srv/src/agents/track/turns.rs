@@ -82,9 +82,17 @@ pub struct Turns {
 impl Turns {
     /// Opens a turn. One that follows our Enter is ours, until its text shows otherwise.
     pub fn begin(&mut self, now: Timestamp) {
+        self.open_next(true, now);
+    }
+
+    fn open_next(&mut self, may_be_ours: bool, now: Timestamp) {
         self.close(Outcome::Ended);
         (self.count, self.last_began) = (self.count + 1, now);
-        let owner = self.awaited.as_ref().filter(|ours| ours.way != Way::Inbox).map(|ours| ours.id);
+        let owner = self
+            .awaited
+            .as_ref()
+            .filter(|ours| may_be_ours && ours.way != Way::Inbox)
+            .map(|ours| ours.id);
         let turn = Turn {
             number: self.count,
             began: now,
@@ -136,7 +144,7 @@ impl Turns {
             }
             None
         } else {
-            self.name(&print, now);
+            self.name(&print, true, now);
             self.open.iter_mut().for_each(|turn| turn.key.clone_from(&key));
             Some(self.count)
         };
@@ -166,7 +174,8 @@ impl Turns {
         if self.is_running(resting) {
             self.claim(&print);
         } else {
-            self.name(&print, now);
+            // A record may be an old one, so only its text can make it ours.
+            self.name(&print, false, now);
         }
         self.recording = self.count;
         true
@@ -187,13 +196,13 @@ impl Turns {
         self.news.push(Happening::Prompted { text: text.to_owned(), origin });
     }
 
-    fn name(&mut self, print: &Fingerprint, now: Timestamp) {
+    fn name(&mut self, print: &Fingerprint, may_be_ours: bool, now: Timestamp) {
         if self.open.as_ref().is_none_or(|turn| turn.named || turn.end.is_some()) {
             if self.is_awaited(print) {
                 // The turn that is closing was taken for ours by mistake.
                 self.open.iter_mut().for_each(|turn| turn.owner = None);
             }
-            self.begin(now);
+            self.open_next(may_be_ours, now);
         }
         self.open.iter_mut().for_each(|turn| turn.named = true);
         self.claim(print);
