@@ -33,6 +33,7 @@ actions! {
         Palette "palette" ["f" ":" "w" "s"] "Find a block or command";
         Help "help" ["?"] "Show the keys";
         Sidebar "sidebar" ["b"] "Show or hide the sidebar";
+        NextAgent "next-agent" ["a"] "Go to an agent that needs you";
         NextUnread "next-unread" ["u"] "Go to an unread block";
         Inbox "inbox" ["m"] "Read and answer your mail";
         Messages "messages" ["~"] "List notifications";

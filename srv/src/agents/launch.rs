@@ -38,7 +38,7 @@ pub struct Resume {
     program: Vec<String>,
     flags: Vec<String>,
     cwd: Option<PathBuf>,
-    /// For an agent in a shell: the variables, of those that may go to disk, that it had of its own.
+    /// The variables, of those that may go to disk, that it had of its own.
     env: Env,
     stage: Stage,
 }
@@ -77,7 +77,11 @@ pub fn prepare_run(server: &Server, block: &Block, launch: &mut Launch) {
         let moved = Adapter::parse(&launch.argv).is_some_and(|cli| cli.args.has("-w --worktree"));
         if let Some(argv) = core.resume_argv(now) {
             launch.argv = argv;
-            let cwd = core.memory.resume.as_ref().and_then(|resume| resume.cwd.clone());
+            let (cwd, env) =
+                core.memory.resume.clone().map(|resume| (resume.cwd, resume.env)).unzip();
+            // After a reboot, the rest is from the client that brings the block back.
+            launch.env.extend(env.into_iter().flatten());
+            let cwd = cwd.flatten();
             launch.cwd = cwd.filter(|cwd| moved && cwd.is_dir()).unwrap_or(launch.cwd.clone());
         }
         core.extend(server, block, &mut launch.argv);
@@ -188,7 +192,7 @@ impl Core {
             program: cli.program.to_vec(),
             flags: cli.args.lasting(),
             cwd: None,
-            env: if info.shell { own_variables(process.pid, info.pid) } else { Env::new() },
+            env: own_variables(process.pid, info.pid.filter(|_| info.shell)),
             stage: Stage::Running,
         });
         if let Some(session) = &live.tracker.session {
@@ -271,7 +275,9 @@ impl Core {
 fn own_variables(agent: u32, shell: Option<u32>) -> Env {
     let of = |pid| procs::environ(pid).into_iter().flatten().collect::<Env>();
     let (mut env, inherited) = (of(agent), shell.map(of).unwrap_or_default());
-    env.retain(|name, value| inherited.get(name) != Some(value) && name != "SHLVL");
+    env.retain(|name, value| {
+        inherited.get(name) != Some(value) && name != "SHLVL" && !name.starts_with("TROUPE_")
+    });
     let switches = env
         .clone()
         .into_iter()

@@ -110,14 +110,9 @@ pub struct Agent {
 }
 
 impl Agent {
+    /// Has the watcher look now: at a status report, or when a user turns to the block.
     pub fn wake(&self) {
         self.wake.notify_one();
-    }
-
-    /// The user has the block in view, so `done` becomes `idle`.
-    pub fn mark_seen(&self) {
-        self.core.lock().memory.live.iter_mut().for_each(|live| live.tracker.mark_seen());
-        self.wake();
     }
 
     pub fn name_subagent(&self, id: &str, name: &str) {

@@ -124,6 +124,7 @@ impl Seat {
             block
                 .console
                 .report_input(|term, out| term.encode_focus(after.contains(&block.id), out));
+            block.agent.wake();
         }
         layout::note(&self.server, move |model| {
             model.area = area.map(Size::clamped).or(model.area);

@@ -3,6 +3,7 @@
 mod prompts;
 mod resume;
 mod state;
+mod tui;
 
 use troupe_dev::agent::{Agents, Cli};
 use troupe_dev::{Signal, signal};

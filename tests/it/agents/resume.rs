@@ -126,14 +126,16 @@ fn the_state_the_queue_and_a_wait_outlive_the_server() {
 }
 
 #[test]
-fn queued_prompts_wait_out_a_reboot() {
+fn an_agent_its_switches_and_its_queue_come_back_at_the_first_attach_after_a_reboot() {
     let agents = fake();
-    let block = agents.start(&[]);
+    let block = agents.start(&["--env", "X=1"]);
     agents.ok(&["prompt", &block, "@@hold never"]);
     agents.ok(&["prompt", &block, "queued", "--queue"]);
     agents.ok(&["server", "stop"]);
-    agents.ok(&["start", &block]);
+    let _host = agents.host(&[]);
     assert!(agents.api.wait_prompt("queued").text().contains("hold never"));
+    agents.ok(&["prompt", &block, "!echo X is $X", "--command"]);
+    agents.wait_text(&block, "X is 1");
 }
 
 #[test]

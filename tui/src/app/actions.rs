@@ -77,6 +77,7 @@ impl App {
             Action::LastTab => nav.recent().find(|block| !tab.root.contains(*block)),
             Action::NextWorkspace => space_at(1),
             Action::PreviousWorkspace => space_at(-1),
+            Action::NextAgent => self.next_needy(focus),
             Action::NextUnread => layout
                 .unread
                 .iter()

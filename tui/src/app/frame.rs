@@ -248,6 +248,7 @@ impl App {
         }
         let mail = self.unread_mail;
         notes.extend((mail > 0).then(|| pill(&format!("MAIL {mail}"), theme.accent)));
+        notes.extend(self.needy_note());
         notes.extend(self.options.read_only.then(|| pill("READ-ONLY", theme.warning)));
         notes.extend(self.outage_noted.then(|| pill("RECONNECTING", theme.bad)));
         notes

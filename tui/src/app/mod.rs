@@ -2,6 +2,7 @@
 
 mod actions;
 mod ambient;
+mod agents;
 mod copying;
 mod dialogs;
 mod frame;

@@ -57,6 +57,8 @@ impl App {
                 self.frame.held.take_if(|_| server.showing == Some(showing));
             }
             ToClient::Blocks { changed: Json(changed), removed } => {
+                changed.iter().for_each(|info| self.announce_agent(info));
+                let server = &mut self.server;
                 server.blocks.extend(changed.into_iter().map(|info| (info.id, info)));
                 removed.iter().for_each(|id| drop(server.blocks.remove(id)));
             }
@@ -105,6 +107,12 @@ impl App {
         }
     }
 
+    pub(super) fn notify(&mut self, from: &str, text: &str) {
+        if self.config.ui.notify && self.host.out.len() < BACKLOG {
+            self.host.notify(from, text);
+        }
+    }
+
     fn event(&mut self, event: Event) {
         self.server.link.attach.since = Some(event.seq);
         let from = event
@@ -114,9 +122,7 @@ impl App {
             What::Notification { title, body } => {
                 let parts = [title, body].into_iter().filter(|part| !part.is_empty());
                 let text = parts.collect::<Vec<_>>().join(": ");
-                if self.config.ui.notify && self.host.out.len() < BACKLOG {
-                    self.host.notify(from.as_deref().unwrap_or("troupe"), &text);
-                }
+                self.notify(from.as_deref().unwrap_or("troupe"), &text);
                 (Tone::Alert, text)
             }
             What::Inbox { unread, from, .. } => {

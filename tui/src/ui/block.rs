@@ -5,6 +5,7 @@ use std::path::Path;
 use ratatui::style::{Color, Stylize};
 use ratatui::text::Span;
 use troupe_proto::BlockInfo;
+use troupe_proto::agent::{AgentInfo, AgentKind, AgentState};
 use troupe_proto::block::{Health, Status};
 use troupe_proto::layout::{Layout, Unread};
 
@@ -27,6 +28,7 @@ pub fn look(block: &BlockInfo, theme: &Theme) -> Look {
         Status::Running if block.health == Health::Unhealthy => {
             ("!", theme.warning, Some("unhealthy".into()))
         }
+        Status::Running if let Some(agent) = &block.agent => return agent_look(agent, theme),
         Status::Running if block.shell => ("❯", theme.muted, None),
         Status::Running => ("●", theme.good, None),
         Status::Starting => ("○", theme.good, Some("starting".into())),
@@ -42,10 +44,30 @@ pub fn look(block: &BlockInfo, theme: &Theme) -> Look {
     Look { mark, color, state }
 }
 
-/// Its name, or else its program's.
+fn agent_look(agent: &AgentInfo, theme: &Theme) -> Look {
+    let (mark, color) = match agent.state {
+        AgentState::Starting | AgentState::Idle => ("○", theme.muted),
+        AgentState::Working => ("◐", theme.accent),
+        AgentState::Blocked => ("▲", theme.warning),
+        AgentState::Done => ("✓", theme.good),
+        AgentState::Error => ("✗", theme.bad),
+        AgentState::Unknown => ("?", theme.muted),
+    };
+    let background = (agent.background > 0).then(|| format!(" +{}", agent.background));
+    Look { mark, color, state: Some(format!("{}{}", agent.state, background.unwrap_or_default())) }
+}
+
+/// Its name, or else its agent's or its program's.
 pub fn name(block: &BlockInfo) -> String {
+    let kind =
+        block.agent.as_ref().map(|agent| agent.kind).filter(|kind| *kind != AgentKind::Other);
     let program = || Some(block.argv.first()?.rsplit('/').next()?.to_owned());
-    block.name.clone().or_else(program).unwrap_or_else(|| block.id.to_string())
+    block
+        .name
+        .clone()
+        .or(kind.map(|kind| kind.to_string()))
+        .or_else(program)
+        .unwrap_or_else(|| block.id.to_string())
 }
 
 /// Its name with its id, where that is needed to tell it from others.
@@ -53,9 +75,12 @@ pub fn full_name(block: &BlockInfo) -> String {
     block.name.clone().unwrap_or_else(|| format!("{} ({})", name(block), block.id))
 }
 
-/// What it is doing: its title, or else its command or folder.
+/// What it is doing: its agent's reason or its title, or else its command or folder.
 pub fn detail(block: &BlockInfo) -> String {
     match &block.argv[..] {
+        _ if let Some(reason) = block.agent.as_ref().and_then(|agent| agent.reason.clone()) => {
+            reason
+        }
         _ if !block.title.trim().is_empty() => block.title.clone(),
         [_, _, ..] | [_] if !block.shell => troupe_proto::text::clip(&block.argv.join(" "), 200),
         _ => short_path(&block.cwd),

@@ -1,6 +1,7 @@
 //! The experiments, in the order of the report.
 
 mod ambient;
+mod agents;
 mod commands;
 mod echo;
 mod flood;
@@ -36,6 +37,8 @@ pub(super) const ALL: &[super::Row] = &[
     footprint::EMPTY,
     commands::ROW,
     idle::ROW,
+    agents::HOOK,
+    agents::IDLE,
     start::ROW,
     requests::ROW,
     recovery::ROW,

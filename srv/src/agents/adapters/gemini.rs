@@ -88,7 +88,8 @@ fn locate(search: &Search) -> Option<Located> {
             .and_then(|chats| std::fs::read_to_string(chats.with_file_name(".project_root")).ok());
         root.is_some_and(|root| Some(Path::new(root.trim())) == search.cwd.as_deref())
     };
-    let changed = chats().filter(|chat| modified(chat) >= Some(since) && is_ours(chat));
+    let changed =
+        chats().filter(|chat| modified(chat) >= Some(since) && !is_named(chat) && is_ours(chat));
     let mut free = changed
         .filter_map(|chat| open(&chat))
         .filter(|found| !search.taken.contains(&found.session));

@@ -215,7 +215,7 @@ impl Screen<'_> {
     fn question(&self, before: usize) -> Option<String> {
         let above =
             self.rows[..before].iter().rev().map(|row| unboxed(row)).filter(|row| !row.is_empty());
-        above.take(12).find(|row| row.ends_with('?')).map(String::from)
+        above.take(20).find(|row| row.ends_with('?')).map(String::from)
     }
 }
 

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, UNIX_EPOCH};
 
 use tokio::time::sleep;
-use troupe_proto::agent::{AgentKind, Outcome};
+use troupe_proto::agent::{AgentKind, AgentState, Outcome};
 use troupe_proto::units::Timestamp;
 
 use super::adapters::Located;
@@ -82,6 +82,12 @@ impl Watcher<'_> {
         }
         let now = Timestamp::now();
         let mut core = block.agent.core.lock();
+        // A step after `done` was shown, so that a wait for it sees it.
+        let is_watched =
+            core.memory.live.is_some() && server.clients.lock().focused().contains(&block.id);
+        if is_watched && block.info().agent.is_some_and(|agent| agent.state == AgentState::Done) {
+            core.memory.live.iter_mut().for_each(|live| live.tracker.mark_seen());
+        }
         core.look(block, now);
         core.give_up_on_overdue(server.settings.get().agents.confirm_timeout.0, now);
         let is_resuming = core.type_resume(block, now);
@@ -101,7 +107,9 @@ impl Watcher<'_> {
         drop(core);
         block.console.with(|term| term.set_archive(is_known));
         drop(block.agent.publish(server, block));
-        (pause, is_unsettled || is_resuming)
+        let is_unseen =
+            is_watched && block.info().agent.is_some_and(|agent| agent.state == AgentState::Done);
+        (pause, is_unsettled || is_resuming || is_unseen)
     }
 
     async fn read_transcript(&mut self) {
@@ -177,7 +185,8 @@ impl Live {
         let began =
             UNIX_EPOCH + Duration::from_millis(self.tracker.began.0) - Duration::from_secs(5);
         let is_new_session = self.tracker.session.as_ref() != Some(&session);
-        self.continues |= is_new_session && born.is_some_and(|born| born < began);
+        let has_moved = !is_new_session && self.transcript.is_some();
+        self.continues |= has_moved || (is_new_session && born.is_some_and(|born| born < began));
         self.tracker.set_session(
             &session,
             Start {
@@ -189,7 +198,7 @@ impl Live {
         match transcript {
             Some(path) => self.set_transcript(path),
             None if is_new_session => self.transcript = None,
-            None => {}
+            None => self.continues &= !has_moved,
         }
     }
 
