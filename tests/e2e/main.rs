@@ -1,8 +1,8 @@
 //! The real binary with real outside programs, a module per topic. Run with `scripts/e2e`.
 
+mod agents;
 mod ambient;
 mod delivery;
-mod agents;
 mod full_disk;
 mod fullscreen;
 mod mail;

@@ -1,8 +1,8 @@
 //! The client's state, and the order in which one turn of its loop settles it.
 
 mod actions;
-mod ambient;
 mod agents;
+mod ambient;
 mod copying;
 mod dialogs;
 mod frame;

@@ -1,7 +1,7 @@
 //! The experiments, in the order of the report.
 
-mod ambient;
 mod agents;
+mod ambient;
 mod commands;
 mod echo;
 mod flood;

@@ -63,7 +63,15 @@ impl Run {
     }
 
     fn hook(&mut self, event: HookEvent) -> &mut Run {
-        let hook = Hook { event, session: None, transcript: None, turn: None, subagent: None };
+        let hook = Hook {
+            event,
+            session: None,
+            transcript: None,
+            turn: None,
+            subagent: None,
+            key: None,
+            tool_call: None,
+        };
         self.tracker.hook(&hook, self.now);
         self
     }
