@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use troupe_proto::block::{Show, own_env};
 use troupe_proto::client::connect;
+use troupe_proto::config::Config;
 use troupe_proto::layout::Focus;
 use troupe_proto::paths::Paths;
 use troupe_proto::{ErrorKind, Result};
@@ -11,6 +12,7 @@ use troupe_tui::{Endpoint, Options};
 
 use crate::call;
 use crate::output::Outcome;
+use crate::remote::{self, Host};
 
 #[derive(clap::Args, Default)]
 pub struct Args {
@@ -23,24 +25,36 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self) -> Outcome {
+    pub fn run(self, hosts: &[String]) -> Outcome {
         let paths = Paths::from_env()?;
         let inside = std::env::var_os("TROUPE_SOCKET")
             .is_some_and(|own| paths.socket().is_ok_and(|socket| socket == own));
         if let Ok(own) = std::env::var("TROUPE_BLOCK")
             && inside
+            && hosts.is_empty()
         {
             return Ok(self.switch(&own)?);
         }
-        let block = self.block.map(|block| call(&Show { block })).transpose()?.map(|info| info.id);
         let (config_file, last_good_config) = (paths.config_file(), paths.last_good_config());
-        let endpoint = Endpoint {
-            connect: Arc::new(move |if_absent| connect(&paths, if_absent)),
-            env: Some(own_env()),
-            cwd: std::env::current_dir().ok(),
+        let config = Config::load_or(&config_file, &last_good_config);
+        let (endpoint, others, block) = if hosts.is_empty() {
+            let block =
+                self.block.map(|block| call(&Show { block })).transpose()?.map(|info| info.id);
+            let endpoint = Endpoint {
+                host: None,
+                connect: Arc::new(move |if_absent| connect(&paths, if_absent)),
+                env: Some(own_env()),
+                cwd: std::env::current_dir().ok(),
+            };
+            let listed = config.hosts.iter().filter(|(_, host)| host.sidebar);
+            let others = listed.map(|(name, _)| Ok(Host::new(name, &config)?.endpoint(None)));
+            (endpoint, others.collect::<Result<_>>()?, block)
+        } else {
+            remote::reach(hosts, &config, self.block)?
         };
         let ending = troupe_tui::run(Options {
             endpoint,
+            others,
             block,
             read_only: self.read_only,
             config_file,

@@ -85,6 +85,12 @@ pub struct New {
     /// How long a new run has to pass its probe [default: 30]
     #[arg(long, value_name = "SECS", requires = "probe")]
     probe_start_timeout: Option<Seconds>,
+    /// Start in this branch's git worktree, which is made if need be
+    #[arg(long, value_name = "BRANCH", allow_hyphen_values = true)]
+    worktree: Option<String>,
+    /// Where a new branch starts [default: what is checked out here]
+    #[arg(long, value_name = "COMMIT", requires = "worktree")]
+    base: Option<String>,
     /// Make the block, and leave it for `troupe start`
     #[arg(long)]
     no_start: bool,
@@ -145,10 +151,14 @@ impl New {
     fn run(self) -> Outcome {
         let set = self.env.into_iter().map(|(name, value)| (name, Some(value)));
         let (interval, start_timeout) = (self.probe_interval, self.probe_start_timeout);
+        let mut cwd = absolute_folder(self.cwd)?;
+        if let Some(branch) = self.worktree {
+            cwd = crate::worktree::open(cwd, branch, self.base)?;
+        }
         let new = block::New {
             name: self.name,
             argv: self.argv,
-            cwd: Some(absolute_folder(self.cwd)?),
+            cwd: Some(cwd),
             base_env: Some(own_env()),
             env: self.unset.into_iter().map(|name| (name, None)).chain(set).collect(),
             size: self.size,

@@ -7,18 +7,22 @@ mod blocks;
 mod events;
 mod fact;
 mod hook;
+mod install;
 mod layout;
 mod mail;
 mod mcp;
 mod memory;
 mod output;
 mod presence;
+mod project;
 mod read;
 mod registry;
+mod remote;
 mod roles;
 mod server;
 mod type_in;
 mod wait;
+mod worktree;
 
 use std::process::ExitCode;
 
@@ -36,6 +40,9 @@ use crate::output::{Failure, Outcome};
 #[derive(Parser)]
 #[command(name = "troupe", version)]
 struct Cli {
+    /// Act on the server of this machine, through ssh; the TUI takes several
+    #[arg(long, value_name = "HOST")]
+    host: Vec<String>,
     #[command(subcommand)]
     command: Option<Command>,
 }
@@ -69,6 +76,13 @@ enum Command {
     Ambient(ambient::Command),
     /// Print a line for each agent that moved while you were not looking
     CatchUp(output::Format),
+    #[command(flatten)]
+    Project(project::Command),
+    /// List, compare and remove git worktrees; `new --worktree` makes them
+    #[command(subcommand)]
+    Worktree(worktree::Command),
+    /// Let this project's set-up command run in new worktrees
+    Trust(worktree::Trust),
     /// Print what happens, as numbered JSON lines
     Events(events::Args),
     /// Look at, restart or stop the server
@@ -77,6 +91,8 @@ enum Command {
     /// Describe the socket's methods
     #[command(subcommand)]
     Api(Api),
+    #[command(flatten)]
+    Install(install::Command),
 }
 
 #[derive(Subcommand)]
@@ -91,7 +107,12 @@ fn main() -> ExitCode {
 }
 
 fn parse() -> Outcome<Cli> {
-    Cli::try_parse().map_err(|error| match error.kind() {
+    install::answer_shell();
+    Cli::try_parse().map_err(misuse)
+}
+
+fn misuse(error: clap::Error) -> Failure {
+    match error.kind() {
         Usage::DisplayHelp
         | Usage::DisplayVersion
         | Usage::DisplayHelpOnMissingArgumentOrSubcommand => error.exit(),
@@ -103,13 +124,16 @@ fn parse() -> Outcome<Cli> {
             let words: Vec<_> = cause.flat_map(str::split_whitespace).skip(1).collect();
             Failure::usage(format_args!("{}; see --help", words.join(" ")))
         }
-    })
+    }
 }
 
 fn run(cli: Cli) -> Outcome {
     match cli.command {
-        None => attach::Args::default().run(),
-        Some(Command::Attach(args)) => args.run(),
+        None => attach::Args::default().run(&cli.host),
+        Some(Command::Attach(args)) => args.run(&cli.host),
+        Some(command) if !cli.host.is_empty() => {
+            remote::run(&cli.host, matches!(command, Command::Registry(registry::Command::Mcp(_))))
+        }
         Some(Command::Layout(command)) => command.run(),
         Some(Command::Blocks(command)) => command.run(),
         Some(Command::TypeIn(command)) => command.run(),
@@ -121,6 +145,10 @@ fn run(cli: Cli) -> Outcome {
         Some(Command::Registry(command)) => command.run(),
         Some(Command::Ambient(command)) => command.run(),
         Some(Command::CatchUp(format)) => ambient::catch_up(format),
+        Some(Command::Project(command)) => command.run(),
+        Some(Command::Worktree(command)) => command.run(),
+        Some(Command::Trust(args)) => args.run(),
+        Some(Command::Install(command)) => command.run(),
         Some(Command::Events(args)) => args.run(),
         Some(Command::Server(command)) => command.run(),
         Some(Command::Api(Api::Schema)) => {

@@ -1,8 +1,10 @@
 //! What commands print and read, and how they fail.
 
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
+use std::sync::mpsc;
+use std::time::Duration;
 
 use serde::Serialize;
 use troupe_proto::error::Doing;
@@ -55,6 +57,19 @@ impl From<Error> for Failure {
 pub fn warn(message: impl Display) {
     let _ =
         io::stderr().write_all(format!("troupe: {}\n", one_line(&message.to_string())).as_bytes());
+}
+
+/// Does `work`. If that takes a while and somebody is watching, says why.
+pub fn patiently<T>(why: &'static str, work: impl FnOnce() -> T) -> T {
+    let (_working, done) = mpsc::channel::<()>();
+    if io::stderr().is_terminal() {
+        std::thread::spawn(move || {
+            if done.recv_timeout(Duration::from_secs(2)) == Err(mpsc::RecvTimeoutError::Timeout) {
+                warn(why);
+            }
+        });
+    }
+    work()
 }
 
 pub fn text(text: &str) -> Outcome {

@@ -1,4 +1,4 @@
-//! The binary's two other roles, which users never type.
+//! The binary's other roles, which users never type.
 
 use troupe_proto::error::Doing;
 use troupe_proto::paths::Paths;
@@ -11,6 +11,7 @@ pub fn run() -> Option<Outcome> {
     let role = match std::env::args_os().nth(1)?.to_str()? {
         KEEPER_ARG => keeper,
         SERVER_ARG => troupe_srv::serve,
+        crate::remote::ARG => return Some(crate::remote::serve()),
         _ => return None,
     };
     Some(Paths::from_env().and_then(role).map_err(Into::into))

@@ -1,4 +1,4 @@
-//! `troupe server`. None of these starts a server.
+//! `troupe server`. Only `start` starts one.
 
 use troupe_proto::client::{Client, IfAbsent, wait_until_gone};
 use troupe_proto::error::Doing;
@@ -10,6 +10,8 @@ use crate::output::{self, Format, Outcome};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Start the server, unless it is running
+    Start,
     /// Show the server's pid, socket, version and problems
     Status(Format),
     /// Show the actor tree, with restart counts
@@ -29,7 +31,9 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> Outcome {
         let paths = Paths::from_env()?;
-        let mut client = match Client::connect(&paths, IfAbsent::Fail) {
+        let if_absent =
+            if matches!(self, Command::Start) { IfAbsent::Start } else { IfAbsent::Fail };
+        let mut client = match Client::connect(&paths, if_absent) {
             Err(error)
                 if error.kind == ErrorKind::NoServer && matches!(self, Command::Stop { .. }) =>
             {
@@ -38,6 +42,7 @@ impl Command {
             client => client?,
         };
         match self {
+            Command::Start => Ok(()),
             Command::Status(format) => {
                 format.print(client.call(&Status {})?, |status| output::fields(&status))
             }

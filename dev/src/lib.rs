@@ -10,6 +10,8 @@
 //! | [`Host`] | the terminal that a client runs in |
 //! | [`App`] | a raw-mode program in a block, which writes and reads as the test says |
 //! | [`agent::Agents`] | a sandbox with an agent CLI, real or fake, and a mock model |
+//! | [`Repo`] | a git repository |
+//! | [`sshd::Machine`] | another machine, behind a real sshd |
 //! | [`Rpc`] | a script on the socket |
 //!
 //! ```ignore
@@ -41,10 +43,12 @@ mod process;
 mod procs;
 mod programs;
 mod pty;
+mod repo;
 mod rpc;
 mod sandbox;
 mod screen;
 pub mod soak;
+pub mod sshd;
 mod survival;
 mod wait;
 
@@ -56,6 +60,7 @@ pub use host::{Host, HostOptions};
 pub use process::{Output, Running};
 pub use procs::{is_alive, private_kb, pss_kb, signal, wake_ups};
 pub use programs::{dev_bin, tool, troupe_bin};
+pub use repo::Repo;
 pub use rpc::Rpc;
 pub use rustix::process::Signal;
 pub use sandbox::Sandbox;

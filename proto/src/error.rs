@@ -28,6 +28,8 @@ pub enum ErrorKind {
     OutcomeUnknown,
     Version,
     NoServer,
+    /// ssh could not get through to another machine.
+    Unreachable,
     #[serde(other)]
     Failed,
 }

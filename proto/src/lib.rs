@@ -14,11 +14,13 @@ pub mod memory;
 pub mod method;
 pub mod paths;
 pub mod presence;
+pub mod project;
 pub mod rpc;
 pub mod server;
 pub mod text;
 pub mod units;
 pub mod view;
+pub mod worktree;
 
 pub use block::{BlockId, BlockInfo};
 pub use error::{Error, ErrorKind, Result};

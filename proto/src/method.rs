@@ -74,6 +74,16 @@ macro_rules! method_table {
             "ambient.switch" Plain $crate::ambient::Switch => ();
             "ambient.catch_up" Waits $crate::ambient::CatchUp => Vec<$crate::ambient::CaughtUp>;
 
+            "worktree.open" Waits $crate::worktree::Open => $crate::worktree::Opened;
+            "worktree.list" Waits $crate::worktree::List => Vec<$crate::worktree::WorktreeInfo>;
+            "worktree.measure" Waits $crate::worktree::Measure => $crate::worktree::Changes;
+            "worktree.diff" Waits $crate::worktree::Diff => $crate::worktree::Patch;
+            "worktree.remove" Waits $crate::worktree::Remove => ();
+            "worktree.trust" Plain $crate::worktree::Trust => $crate::worktree::Trusted;
+
+            "project.up" Waits $crate::project::Up => Vec<$crate::project::Step>;
+            "project.down" Waits $crate::project::Down => Vec<$crate::project::Step>;
+
             "events.subscribe" Plain $crate::event::Subscribe => $crate::event::Subscribed;
 
             "memory.add" Plain $crate::memory::Add => $crate::memory::Added;

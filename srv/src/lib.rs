@@ -13,7 +13,7 @@ mod layout;
 mod listener;
 mod memory;
 mod procs;
-pub mod project;
+mod project;
 mod registry;
 mod root;
 mod runtime;
@@ -25,6 +25,7 @@ mod startup;
 mod store;
 mod view;
 mod watcher;
+mod worktree;
 
 pub use startup::serve;
 

@@ -37,6 +37,7 @@ pub struct Server {
     pub layout: layout::Published,
     pub clients: Mutex<Clients>,
     pub socket: Socket,
+    pub turns: crate::worktree::Turns,
     pub actors: Actors,
     /// Asks the main loop to end this server.
     pub ending: mpsc::UnboundedSender<Ending>,

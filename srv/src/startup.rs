@@ -30,7 +30,8 @@ const RESTART_GRACE: Duration = Duration::from_secs(2);
 /// Runs the server, as the keeper's child, until it is stopped or replaced.
 pub fn serve(paths: Paths) -> Result<()> {
     // Programs are the keeper's children, and keep the user's own mask.
-    rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o077));
+    let _ = crate::worktree::USER_UMASK
+        .set(rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o077)));
     private_folder(&paths.state)?;
     log_to(&paths.state);
     // One thread: a key's echo never waits for a hop, and an idle server has nothing to wake.
@@ -100,6 +101,7 @@ async fn assemble(paths: Paths, ending: mpsc::UnboundedSender<Ending>) -> Result
     Ok(Arc::new(Server {
         socket: Socket::bind(&paths)?,
         watcher: Watcher::default(),
+        turns: Default::default(),
         recovered: OnceLock::new(),
         actors: Actors::new(),
         layout: Default::default(),

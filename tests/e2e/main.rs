@@ -6,5 +6,7 @@ mod delivery;
 mod full_disk;
 mod fullscreen;
 mod mail;
+mod project;
+mod remote;
 mod shells;
 mod survival;

@@ -32,7 +32,8 @@ pub fn run(options: Options) -> Result<String> {
     let ended = flag(&[SIGTERM, SIGHUP, SIGINT, SIGQUIT]).doing("catch signals")?;
     let resized = flag(&[SIGWINCH, SIGCONT]).doing("catch signals")?;
     let stopped = flag(&[SIGTSTP]).doing("catch signals")?;
-    let mut app = App::new(options, Host::take(size)?, server);
+    let others = Server::others(&options, &waker).doing("make a pipe")?;
+    let mut app = App::new(options, Host::take(size)?, server, others);
     app.resize();
 
     loop {
@@ -62,7 +63,7 @@ pub fn run(options: Options) -> Result<String> {
     }
 }
 
-/// Whether the waker, the host and the server have something to read.
+/// Whether the waker, the host and any server have something to read.
 fn wait(app: &App, woken: &UnixStream) -> Result<[bool; 3]> {
     let flags = |read, write| {
         let mut flags = PollFlags::empty();
@@ -72,21 +73,20 @@ fn wait(app: &App, woken: &UnixStream) -> Result<[bool; 3]> {
     };
     let link = &app.server.link;
     let (input, output) = (rustix::stdio::stdin(), rustix::stdio::stdout());
-    let mut fds = [
-        PollFd::new(woken, PollFlags::IN),
-        PollFd::new(&input, flags(!link.is_full(), false)),
-        match link.stream() {
-            Some(stream) => PollFd::new(stream, flags(true, link.is_behind())),
-            None => PollFd::new(woken, PollFlags::empty()),
-        },
-        PollFd::new(&output, PollFlags::OUT),
-    ];
-    let count = fds.len() - usize::from(!app.host.is_behind());
+    let mut fds =
+        vec![PollFd::new(woken, PollFlags::IN), PollFd::new(&input, flags(!link.is_full(), false))];
+    let links = app.others.iter().map(|other| &other.link).chain([link]);
+    fds.extend(
+        links.filter_map(|link| Some(PollFd::new(link.stream()?, flags(true, link.is_behind())))),
+    );
+    let count = fds.len();
+    fds.extend(app.host.is_behind().then(|| PollFd::new(&output, PollFlags::OUT)));
     let left = app.deadline().map(|due| due.saturating_duration_since(Instant::now()));
     let timeout = left.and_then(|left| Timespec::try_from(left).ok());
-    match poll(&mut fds[..count], timeout.as_ref()) {
+    match poll(&mut fds, timeout.as_ref()) {
         Ok(_) | Err(rustix::io::Errno::INTR) => {}
         Err(error) => return Err(ErrorKind::Failed.with(format_args!("cannot poll: {error}"))),
     }
-    Ok([0, 1, 2].map(|i| fds[i].revents().intersects(!PollFlags::OUT)))
+    let ready = |fd: &PollFd| fd.revents().intersects(!PollFlags::OUT);
+    Ok([ready(&fds[0]), ready(&fds[1]), fds[2..count].iter().any(ready)])
 }

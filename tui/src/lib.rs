@@ -25,6 +25,8 @@ use troupe_proto::{BlockId, Result};
 
 pub struct Options {
     pub endpoint: Endpoint,
+    /// More machines for the sidebar, which are connected to in the background.
+    pub others: Vec<Endpoint>,
     /// The block to look at first.
     pub block: Option<BlockId>,
     pub read_only: bool,
@@ -36,6 +38,8 @@ pub struct Options {
 /// How to reach a server, and what to tell it of this machine.
 #[derive(Clone)]
 pub struct Endpoint {
+    /// Absent for this machine.
+    pub host: Option<String>,
     pub connect: Arc<dyn Fn(IfAbsent) -> Result<UnixStream> + Send + Sync>,
     /// What new blocks inherit.
     pub env: Option<Env>,

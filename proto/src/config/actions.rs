@@ -98,6 +98,8 @@ actions! {
         PreviousWorkspace "previous-workspace" ["("] "Previous workspace";
         RenameWorkspace "rename-workspace" ["$"] "Rename the workspace";
         CloseWorkspace "close-workspace" ["X"] "Close the workspace";
+        Diff "diff" ["D"] "Show the diff of the checkout";
+        NextMachine "next-machine" ["h"] "Next machine";
     }
     "History" {
         CopyMode "copy-mode" ["["] "Scroll and copy";

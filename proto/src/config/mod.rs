@@ -1,6 +1,7 @@
 //! `config.toml`. The server and each client read the parts that concern them.
 
 mod actions;
+mod places;
 mod ui;
 
 use std::collections::BTreeMap;
@@ -11,6 +12,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 pub use self::actions::{ACTIONS, Action, ActionInfo};
+pub use self::places::{Host, Worktrees};
 pub use self::ui::{Chord, ColorDepth, CopyKeys, Keys, Theme, ThemeColor, Ui};
 use crate::error::Doing;
 use crate::units::Seconds;
@@ -34,6 +36,8 @@ pub struct Config {
     pub keys: Keys,
     pub theme: Theme,
     pub ui: Ui,
+    pub worktrees: Worktrees,
+    pub hosts: BTreeMap<String, Host>,
 }
 
 impl Default for Config {
@@ -51,6 +55,8 @@ impl Default for Config {
             keys: Keys::default(),
             theme: Theme::default(),
             ui: Ui::default(),
+            worktrees: Worktrees::default(),
+            hosts: BTreeMap::new(),
         }
     }
 }
@@ -138,6 +144,11 @@ impl Config {
         parse_toml(file, &Config::read(file)?)
     }
 
+    /// For a client, which must open whatever is in the file. The server reports the mistake.
+    pub fn load_or(file: &Path, last_good: &Path) -> Config {
+        Config::load(file).or_else(|_| Config::load(last_good)).unwrap_or_default()
+    }
+
     /// The file's text. A missing file is an empty one.
     pub fn read(file: &Path) -> Result<String> {
         match std::fs::read_to_string(file) {
@@ -150,14 +161,18 @@ impl Config {
 /// Parses the text of `file`. A mistake is reported with its file and line.
 pub fn parse_toml<T: DeserializeOwned>(file: &Path, source: &str) -> Result<T> {
     toml::from_str(source).map_err(|error| {
-        let before = error.span().and_then(|span| source.get(..span.start)).unwrap_or_default();
-        let line = 1 + before.matches('\n').count();
-        ErrorKind::InvalidParams.with(format_args!(
-            "{}:{line}: {}",
-            file.display(),
-            text::one_line(error.message())
-        ))
+        mistake(file, source, error.span().map_or(0, |span| span.start), error.message())
     })
+}
+
+/// The error for what is wrong at byte `at` of a file's text.
+pub fn mistake(file: &Path, source: &str, at: usize, why: &str) -> crate::Error {
+    let line = 1 + source.get(..at).unwrap_or_default().matches('\n').count();
+    ErrorKind::InvalidParams.with(format_args!(
+        "{}:{line}: {}",
+        file.display(),
+        text::one_line(why)
+    ))
 }
 
 #[cfg(test)]

@@ -39,6 +39,8 @@ replies! {
         pub id: WorkspaceId,
         pub name: String,
         pub folder: PathBuf,
+        /// The main checkout, if `folder` is a linked git worktree.
+        pub worktree_of: Option<PathBuf>,
         pub tabs: Vec<Tab>,
     }
 
@@ -231,6 +233,10 @@ impl Layout {
 }
 
 impl Workspace {
+    pub fn project(&self) -> &PathBuf {
+        self.worktree_of.as_ref().unwrap_or(&self.folder)
+    }
+
     pub fn blocks(&self) -> Vec<BlockId> {
         self.tabs.iter().flat_map(|tab| tab.root.blocks()).collect()
     }

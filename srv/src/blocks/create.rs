@@ -63,8 +63,7 @@ fn made_earlier(call: &Call) -> Option<Arc<Block>> {
 
 fn resolve(new: New, call: &Call, lead: Option<Party>) -> Result<(Spec, Env)> {
     let size = new.size.unwrap_or(Size::DEFAULT).checked()?;
-    let cwd = call.cwd().unwrap_or_else(|| "/".into()).join(new.cwd.unwrap_or_default());
-    let cwd: std::path::PathBuf = cwd.components().collect();
+    let cwd = call.folder(new.cwd);
     if !cwd.is_dir() || cwd.to_str().is_none() {
         fail!(
             CannotStart,

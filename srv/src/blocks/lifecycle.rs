@@ -21,6 +21,10 @@ impl Block {
         self.request(Request::Plain(Input::Remove)).await
     }
 
+    pub async fn stop(&self) -> Result<()> {
+        self.request(Request::Plain(Input::Stop)).await
+    }
+
     async fn until_up(&self) -> Result<BlockInfo> {
         let info =
             self.wait_for(|info| (info.status != Status::Starting).then(|| info.clone())).await?;
@@ -90,7 +94,7 @@ impl Handler for Stop {
     async fn handle(self, call: &Call) -> Result<BlockInfo> {
         let block = call.server.blocks.find(&self.block)?;
         may_end(call, &block).await?;
-        block.request(Request::Plain(Input::Stop)).await?;
+        block.stop().await?;
         Ok(block.info())
     }
 }

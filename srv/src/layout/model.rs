@@ -41,7 +41,8 @@ pub enum Spot {
     /// A new tab in the folder's workspace. A plain folder is content with one further up.
     Project {
         folder: PathBuf,
-        repository: bool,
+        /// The main checkout, if the folder is a checkout.
+        repository: Option<PathBuf>,
     },
 }
 
@@ -101,16 +102,21 @@ impl Model {
             Spot::Near(target) => self.workspace_index(*target)?,
             Spot::Named(name, folder) => match self.named(name) {
                 Some(index) => index,
-                None => self.add_workspace(checked(name.clone())?, folder.clone()),
+                None => self.add_workspace(checked(name.clone())?, folder.clone(), None),
             },
             Spot::Project { folder, repository } => {
                 let suits = |space: &Workspace| {
-                    space.folder == *folder || (!repository && folder.starts_with(&space.folder))
+                    space.folder == *folder
+                        || (repository.is_none() && folder.starts_with(&space.folder))
                 };
                 let suitable = (0..spaces.len()).rev().filter(|index| suits(&spaces[*index]));
                 match suitable.max_by_key(|index| spaces[*index].folder.as_os_str().len()) {
                     Some(index) => index,
-                    None => self.add_workspace(self.free_name(folder), folder.clone()),
+                    None => self.add_workspace(
+                        self.free_name(folder),
+                        folder.clone(),
+                        repository.clone().filter(|main| main != folder),
+                    ),
                 }
             }
         };
@@ -145,11 +151,23 @@ impl Model {
         Ok(())
     }
 
-    fn add_workspace(&mut self, name: String, folder: PathBuf) -> usize {
+    /// A repository's workspaces stand together, with the main checkout first.
+    fn add_workspace(
+        &mut self,
+        name: String,
+        folder: PathBuf,
+        worktree_of: Option<PathBuf>,
+    ) -> usize {
         self.last_workspace += 1;
         let id = WorkspaceId(self.last_workspace);
-        self.layout.workspaces.push(Workspace { id, name, folder, tabs: Vec::new() });
-        self.layout.workspaces.len() - 1
+        let spaces = &mut self.layout.workspaces;
+        let index = match &worktree_of {
+            Some(main) => spaces.iter().rposition(|space| space.project() == main).map(|at| at + 1),
+            None => spaces.iter().position(|space| space.worktree_of.as_ref() == Some(&folder)),
+        };
+        let index = index.unwrap_or(spaces.len());
+        spaces.insert(index, Workspace { id, name, folder, worktree_of, tabs: Vec::new() });
+        index
     }
 
     fn free_name(&self, folder: &std::path::Path) -> String {

@@ -5,7 +5,7 @@ use troupe_proto::layout::Axis;
 use super::*;
 
 fn project(folder: &str, repository: bool) -> Spot {
-    Spot::Project { folder: folder.into(), repository }
+    Spot::Project { folder: folder.into(), repository: repository.then(|| folder.into()) }
 }
 
 fn names(model: &Model) -> Vec<(&str, usize)> {

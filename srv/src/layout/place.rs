@@ -13,8 +13,12 @@ use crate::project::Checkout;
 use crate::server::Server;
 
 pub fn project_of(cwd: &Path) -> Spot {
-    let top = Checkout::of(cwd).map(|checkout| checkout.top);
-    Spot::Project { repository: top.is_some(), folder: top.unwrap_or_else(|| cwd.into()) }
+    match Checkout::of(cwd) {
+        Some(Checkout { top, project, .. }) => {
+            Spot::Project { folder: top, repository: Some(project) }
+        }
+        None => Spot::Project { folder: cwd.into(), repository: None },
+    }
 }
 
 pub fn resolve(place: &Place, cwd: &Path, call: &Call) -> Result<Spot> {

@@ -67,6 +67,20 @@ impl Call {
         procs::cwd(self.peer.pid?)
     }
 
+    /// `given`, taken from the caller's folder; or that folder itself.
+    pub fn folder(&self, given: Option<PathBuf>) -> PathBuf {
+        self.cwd()
+            .unwrap_or_else(|| "/".into())
+            .join(given.unwrap_or_default())
+            .components()
+            .collect()
+    }
+
+    /// For the requests that this one is made of, which must not share its key.
+    pub fn part(&self) -> Call {
+        Call { server: self.server.clone(), peer: self.peer.clone(), key: None, waited: None }
+    }
+
     /// `None` if `timeout`, counted from when the request was first sent, ran out first.
     pub async fn within<T>(
         &self,

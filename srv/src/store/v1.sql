@@ -138,3 +138,16 @@ CREATE TABLE delivery_log (
     entry TEXT NOT NULL
 ) STRICT;
 CREATE INDEX delivery_log_by_block ON delivery_log (block);
+
+-- The blocks that `project.up` made, with the troupe.toml that lists them.
+CREATE TABLE project_blocks (
+    block INTEGER PRIMARY KEY REFERENCES blocks ON DELETE CASCADE,
+    file TEXT NOT NULL,
+    entry TEXT NOT NULL
+) STRICT;
+
+CREATE TABLE trusted_setups (
+    project TEXT NOT NULL,
+    command TEXT NOT NULL,
+    PRIMARY KEY (project, command)
+) STRICT, WITHOUT ROWID;

@@ -23,7 +23,8 @@ use troupe_proto::rpc::{Request, Response};
 use troupe_proto::view::{
     self, Attach, Attached, Json, MAX_FRAME, Showing, ToClient, ToServer, WINDOW,
 };
-use troupe_proto::{BlockId, ErrorKind, PROTOCOL, Result, fail};
+use troupe_proto::worktree::{Diff, Measure};
+use troupe_proto::{BlockId, ErrorKind, Method, PROTOCOL, Result, fail};
 
 pub use self::clients::Clients;
 use self::pages::Pages;
@@ -49,12 +50,14 @@ impl Handler for Attach {
             );
         }
         if !self.read_only {
-            if let Some(Err(error)) =
-                self.ssh_auth_sock.as_ref().map(|agent| blocks::use_ssh_agent(&call.server, agent))
+            let env = call.env_or(None);
+            // A client on another machine names none, and its ssh may have forwarded one.
+            let agent = self.ssh_auth_sock.clone().or(env.get("SSH_AUTH_SOCK").map(Into::into));
+            if let Some(Err(error)) = agent.map(|agent| blocks::use_ssh_agent(&call.server, &agent))
             {
                 call.server.events.notice(None, error);
             }
-            blocks::bring_back(&call.server, &call.env_or(None)).await;
+            blocks::bring_back(&call.server, &env).await;
         }
         // A client is the user to the registry, even one that runs inside a block.
         let _ = call.peer.caller.set(Arc::default());
@@ -237,14 +240,20 @@ impl View {
 
     /// Each request is a task of its own, which a detach does not cut short.
     fn request(&mut self, line: String) {
-        let Some(seat) = &self.seat else {
-            let id = serde_json::from_str::<Request>(&line).ok().and_then(|request| request.id);
-            let refusal = id.map(|id| {
-                Response::new(id, Err(ErrorKind::Refused.with("this client is read-only")))
-            });
-            return self.send(&reply(serde_json::to_vec(&refusal).unwrap_or_default()));
-        };
-        seat.used();
+        let request = serde_json::from_str::<Request>(&line).ok();
+        // These change nothing, and a client sends the first with no user at its keys.
+        let only_looks =
+            |request: &Request| [Measure::NAME, Diff::NAME].contains(&&*request.method);
+        match &self.seat {
+            _ if request.as_ref().is_some_and(only_looks) => {}
+            Some(seat) => seat.used(),
+            None => {
+                let refusal = request.and_then(|request| request.id).map(|id| {
+                    Response::new(id, Err(ErrorKind::Refused.with("this client is read-only")))
+                });
+                return self.send(&reply(serde_json::to_vec(&refusal).unwrap_or_default()));
+            }
+        }
         let (server, peer, mail) = (self.server.clone(), self.peer.clone(), self.mail.clone());
         tokio::spawn(async move {
             let admitted = server.socket.admit().await;

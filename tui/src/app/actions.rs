@@ -36,6 +36,8 @@ impl App {
             (Action::Help, _) => self.open(help::open(&self.keymap)),
             (Action::Palette, _) => self.palette(),
             (Action::Inbox, _) => self.inbox(),
+            (Action::NextMachine, _) => self.next_machine(),
+            (Action::Diff, Some((info, ..))) => self.show_diff(info),
             (Action::Messages, _) => self.list_messages(),
             (Action::Sidebar, _) => self.sidebar.open = Some(self.frame.sidebar.is_empty()),
             (_, Some((info, space, tab))) if self.look(action, info.id, &space, &tab) => {}

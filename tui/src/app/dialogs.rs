@@ -4,13 +4,14 @@ use std::path::Path;
 
 use ratatui::style::Stylize;
 use ratatui::text::Line;
-use troupe_proto::BlockId;
 use troupe_proto::block::Remove;
 use troupe_proto::config::{ACTIONS, Action};
 use troupe_proto::layout::{Busy, Move, Place, Tab, Workspace};
+use troupe_proto::worktree::Diff;
+use troupe_proto::{BlockId, BlockInfo};
 
-use super::App;
-use crate::overlay::{Choice, Confirm, Pager, Picker, Prompt};
+use super::{App, Tone};
+use crate::overlay::{Choice, Confirm, DiffView, Pager, Picker, Prompt};
 use crate::ui::{age, block, wrap};
 
 impl App {
@@ -44,6 +45,7 @@ impl App {
 
     pub(super) fn palette(&mut self) {
         let mut choices = self.block_choices(|_| true, App::visit);
+        choices.extend(self.blocks_elsewhere());
         let listed = ACTIONS
             .iter()
             .filter(|info| info.action != Action::Palette && info.action.tab_index().is_none());
@@ -72,7 +74,13 @@ impl App {
     pub(super) fn new_workspace(&mut self, near: &Path) {
         let (start, near) = (block::short_path(near), near.to_owned());
         self.open(Prompt::new("Open a folder as a workspace", &start, move |app, typed| {
-            let under_home = Path::new(&typed).strip_prefix("~").ok().zip(std::env::home_dir());
+            // On another machine, a relative path starts from the home there.
+            let home = if app.server.link.endpoint().host.is_some() {
+                Some(".".into())
+            } else {
+                std::env::home_dir()
+            };
+            let under_home = Path::new(&typed).strip_prefix("~").ok().zip(home);
             let folder =
                 under_home.map_or_else(|| near.join(&typed), |(rest, home)| home.join(rest));
             let name = folder.file_name().map_or(typed, |name| name.to_string_lossy().into_owned());
@@ -99,6 +107,16 @@ impl App {
                 many => format!("This ends what is running in {} blocks.", many.len()),
             };
             app.open(Confirm::new(format!("Close {what}?"), text, remove));
+        });
+    }
+
+    pub(super) fn show_diff(&mut self, info: BlockInfo) {
+        let title = info.branch.unwrap_or_else(|| "Diff".into());
+        self.ask(&Diff { folder: Some(info.cwd), branch: None }, move |app, patch| {
+            match patch.text.is_empty() {
+                true => app.say(Tone::Plain, "no changes"),
+                false => app.open(DiffView::new(title, &patch)),
+            }
         });
     }
 

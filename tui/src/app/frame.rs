@@ -154,7 +154,7 @@ impl App {
             if self.frame.sidebar_floats {
                 canvas.raise(self.frame.sidebar);
             }
-            self.sidebar.draw(&mut canvas, self.frame.sidebar, &self.server);
+            self.sidebar.draw(&mut canvas, self.frame.sidebar, &self.server, &self.others);
         }
         self.painter.grid.put_widgets(&canvas.buffer, canvas.buffer.area);
         self.frame.corners.clear();
@@ -250,6 +250,8 @@ impl App {
         notes.extend((mail > 0).then(|| pill(&format!("MAIL {mail}"), theme.accent)));
         notes.extend(self.needy_note());
         notes.extend(self.options.read_only.then(|| pill("READ-ONLY", theme.warning)));
+        let elsewhere = self.server.link.endpoint().host.as_ref();
+        notes.extend(elsewhere.map(|host| format!(" @{host} ").fg(theme.accent)));
         notes.extend(self.outage_noted.then(|| pill("RECONNECTING", theme.bad)));
         notes
     }

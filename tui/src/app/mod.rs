@@ -8,6 +8,7 @@ mod dialogs;
 mod frame;
 mod inbox;
 mod keys;
+mod machines;
 mod mouse;
 mod receive;
 mod requests;
@@ -40,7 +41,9 @@ const MESSAGES_KEPT: usize = 200;
 
 pub struct App {
     pub host: Host,
+    /// The one that is on the screen.
     pub server: Server,
+    pub others: Vec<Server>,
     /// Set to end the client: with why, or with what went wrong.
     pub ending: Option<Result<String>>,
     options: Options,
@@ -88,7 +91,7 @@ struct Toast {
 }
 
 impl App {
-    pub fn new(options: Options, host: Host, server: Server) -> App {
+    pub fn new(options: Options, host: Host, server: Server, others: Vec<Server>) -> App {
         let config = Config::default();
         let mut app = App {
             keymap: Keymap::new(&config.keys),
@@ -96,6 +99,7 @@ impl App {
             painter: Painter::new(host.size, host.depth()),
             host,
             server,
+            others,
             ending: None,
             options,
             config,
@@ -135,10 +139,8 @@ impl App {
             self.show(now);
         }
         self.host.flush();
-        if !self.host.is_behind() {
-            self.server.link.acknowledge();
-        }
-        self.server.link.flush();
+        self.server.flush(!self.host.is_behind(), now);
+        self.others.iter_mut().for_each(|other| other.flush(true, now));
         if !self.host.is_behind() && self.ending.is_none() {
             self.paint();
             self.host.flush();
@@ -151,7 +153,8 @@ impl App {
         let outage = self.server.link.down_since().filter(|_| !self.outage_noted);
         let outage = outage.map(|since| since + OUTAGE_NOTED);
         let all = [self.host.deadline(), self.frame.held, self.requests.deadline(), toast, outage];
-        all.into_iter().flatten().min()
+        let sizes = self.others.iter().chain([&self.server]).map(|server| server.sizes.deadline());
+        all.into_iter().chain(sizes).flatten().min()
     }
 
     fn expire(&mut self, now: Instant) {
@@ -185,9 +188,7 @@ impl App {
     /// The server reports any mistake in the file.
     fn load_config(&mut self) {
         let Options { config_file, last_good_config, .. } = &self.options;
-        self.config = Config::load(config_file)
-            .or_else(|_| Config::load(last_good_config))
-            .unwrap_or_default();
+        self.config = Config::load_or(config_file, last_good_config);
         self.keymap = Keymap::new(&self.config.keys);
         self.restyle();
     }

@@ -163,6 +163,7 @@ impl App {
             Some(Target::Fold(space)) if !self.sidebar.folded.remove(&space) => {
                 self.sidebar.folded.extend([space])
             }
+            Some(Target::Elsewhere(order, block)) => self.turn_to(order, block),
             Some(Target::Action(action)) => self.act(action),
             _ => {}
         }

@@ -2,34 +2,35 @@
 
 use std::time::Instant;
 
-use troupe_proto::ErrorKind;
 use troupe_proto::event::{Event, What};
 use troupe_proto::layout::{Layout, Place};
 use troupe_proto::view::{Json, Page, ToClient, ToServer};
 
 use super::{App, Tone};
 use crate::server::link::{self, Received};
-use crate::ui::block;
 
 /// A host with this much still to take is given no more notifications or clipboard writes.
 const BACKLOG: usize = 16 << 20;
 
 impl App {
     pub fn receive(&mut self) {
+        self.receive_others();
+        let had_blocks = !self.server.layout.workspaces.is_empty();
         match self.server.link.receive() {
             Ok(all) => all.into_iter().for_each(|received| match received {
                 Received::Message(message) => self.take(message),
                 Received::Reconnected => self.reconnected(),
             }),
-            Err(error) if error.kind == ErrorKind::NoServer => {
-                self.ending = Some(Ok("the server stopped".into()))
-            }
-            Err(error) => self.ending = Some(Err(error)),
+            Err(error) => return self.link_ended(error),
+        }
+        self.dirty |= self.server.link.take_news();
+        if had_blocks && self.server.layout.workspaces.is_empty() {
+            self.leave_machine(Ok("the last block closed".into()));
         }
     }
 
     fn reconnected(&mut self) {
-        (self.server.showing, self.dirty) = (None, true);
+        self.server.reconnected();
         self.send_colors();
         self.ask_again();
         self.count_mail();
@@ -48,6 +49,7 @@ impl App {
         self.dirty |= !matches!(message, ToClient::Screen(_) | ToClient::Bell);
         match message {
             ToClient::Screen(update) => {
+                server.sizes.touch(&server.layout, update.block);
                 let screen = server.screens.entry(update.block).or_default();
                 self.dirty |= screen.size != update.size;
                 screen.apply(update);
@@ -58,9 +60,7 @@ impl App {
             }
             ToClient::Blocks { changed: Json(changed), removed } => {
                 changed.iter().for_each(|info| self.announce_agent(info));
-                let server = &mut self.server;
-                server.blocks.extend(changed.into_iter().map(|info| (info.id, info)));
-                removed.iter().for_each(|id| drop(server.blocks.remove(id)));
+                self.server.update(changed, &removed);
             }
             ToClient::Layout(Json(layout)) => self.set_layout(layout),
             ToClient::Focus { block, zoom } => {
@@ -82,7 +82,9 @@ impl App {
                 self.load_config();
             }
             ToClient::Reply(text) => {
-                if let Ok((Some(key), reply)) = link::response(&text) {
+                if !server.sizes.answered(&text)
+                    && let Ok((Some(key), reply)) = link::response(&text)
+                {
                     self.answered(key, reply);
                 }
             }
@@ -92,15 +94,10 @@ impl App {
     }
 
     fn set_layout(&mut self, layout: Layout) {
-        let first = !std::mem::replace(&mut self.server.ready, true);
-        let had_blocks = !self.server.layout.workspaces.is_empty();
-        self.server.nav.reconcile(&layout);
+        let first = !self.server.ready;
         self.copy.take_if(|copy| layout.find(copy.block).is_none());
-        self.server.layout = layout;
-        if !self.server.layout.workspaces.is_empty() {
-        } else if had_blocks {
-            self.ending = Some(Ok("the last block closed".into()));
-        } else if first && !self.options.read_only {
+        self.server.set_layout(layout);
+        if first && self.server.layout.workspaces.is_empty() && !self.options.read_only {
             // The server must know our size first, to start the shell at it.
             self.show(Instant::now());
             self.new_block(self.server.link.endpoint().cwd.clone(), Place::default());
@@ -115,9 +112,11 @@ impl App {
 
     fn event(&mut self, event: Event) {
         self.server.link.attach.since = Some(event.seq);
-        let from = event
-            .block
-            .map(|id| self.server.blocks.get(&id).map_or(id.to_string(), block::full_name));
+        let from = self.server.source(&event);
+        self.announce(event, from);
+    }
+
+    pub(super) fn announce(&mut self, event: Event, from: Option<String>) {
         let (tone, text) = match event.what {
             What::Notification { title, body } => {
                 let parts = [title, body].into_iter().filter(|part| !part.is_empty());

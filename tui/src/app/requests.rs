@@ -87,7 +87,8 @@ impl App {
 
     /// Like [`App::request`], for a quick one that changes what later keys mean: they wait for it.
     pub fn ask<M: Method>(&mut self, params: &M, then: impl FnOnce(&mut App, M::Reply) + 'static) {
-        if let Some(key) = self.request(params, then) {
+        // With the link down, waiting would keep the user from detaching or turning elsewhere.
+        if let Some(key) = self.request(params, then).filter(|_| !self.outage_noted) {
             self.requests.hold(Hold::Reply(key));
         }
     }

@@ -1,6 +1,7 @@
 //! Dialogs, which take the keyboard until they close. Each is generic: what it is for is the
 //! closure that it runs.
 
+mod diff;
 mod field;
 mod fuzzy;
 pub mod help;
@@ -8,6 +9,7 @@ mod pager;
 mod picker;
 mod question;
 
+pub use diff::DiffView;
 pub use field::Field;
 pub use pager::Pager;
 pub use picker::{Choice, Picker};

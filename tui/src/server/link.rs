@@ -11,7 +11,7 @@ use troupe_proto::client::{IfAbsent, new_key};
 use troupe_proto::error::Doing;
 use troupe_proto::rpc::{Request, RequestKey, Response};
 use troupe_proto::view::{self, Attach, Attached, Input, ToClient, ToServer, Typed, WINDOW};
-use troupe_proto::{BlockId, Method, PROTOCOL, Result, fail};
+use troupe_proto::{BlockId, Error, ErrorKind, Method, PROTOCOL, Result, fail};
 
 use crate::Endpoint;
 
@@ -21,6 +21,9 @@ const MAX_UNSENT: usize = 2 * view::MAX_FRAME;
 const RECENT: usize = 512;
 /// A client that loses this many servers in a row, each at once, is probably what kills them.
 const QUICK_LOSSES: u32 = 50;
+
+/// Between attempts to reach another machine. The pause grows with the outage.
+const PAUSES: [Duration; 2] = [Duration::from_millis(300), Duration::from_secs(10)];
 
 /// A stream, and what was read past the answer to `client.attach`.
 type Connection = (UnixStream, Vec<u8>);
@@ -34,6 +37,12 @@ pub struct Link {
     /// When the state last changed.
     since: Instant,
     quick_losses: u32,
+    /// What the attempt in hand does if it finds no server.
+    if_absent: IfAbsent,
+    /// Why the last attempt failed.
+    trouble: Option<Error>,
+    /// The state or the trouble has changed, and nobody has taken note.
+    news: bool,
     buffer: Box<[u8]>,
     inbox: Vec<u8>,
     unacknowledged: usize,
@@ -49,6 +58,8 @@ pub struct Link {
 enum State {
     Up(UnixStream),
     Connecting(mpsc::Receiver<Result<Connection>>),
+    /// Until the user asks for another try.
+    Down,
 }
 
 struct Frame {
@@ -118,22 +129,54 @@ impl Link {
         let (stream, inbox) = connect(&endpoint, &attach, IfAbsent::Start)?;
         // Frames may have come with the answer, and no poll would report those.
         (&waker).write_all(&[0]).doing("wake the client")?;
-        Ok(Link {
+        Ok(Link { state: State::Up(stream), inbox, ..Link::down(endpoint, attach, waker) })
+    }
+
+    /// Not yet connected: see [`Link::try_again`].
+    pub fn down(endpoint: Endpoint, attach: Attach, waker: UnixStream) -> Link {
+        Link {
             endpoint,
             attach,
             waker,
-            state: State::Up(stream),
+            state: State::Down,
             since: Instant::now(),
             quick_losses: 0,
+            if_absent: IfAbsent::Start,
+            trouble: None,
+            news: false,
             buffer: vec![0; 2 * WINDOW].into(),
-            inbox,
+            inbox: Vec::new(),
             unacknowledged: 0,
             typed: None,
             outbox: VecDeque::new(),
             written: 0,
             recent: VecDeque::new(),
             inputs: 0,
-        })
+        }
+    }
+
+    pub fn trouble(&self) -> Option<&Error> {
+        self.trouble.as_ref()
+    }
+
+    pub fn take_news(&mut self) -> bool {
+        std::mem::take(&mut self.news)
+    }
+
+    /// Keys that were meant for now must not arrive much later.
+    pub fn give_up(&mut self, why: Error) {
+        (self.state, self.trouble, self.news) = (State::Down, Some(why), true);
+        self.outbox.clear();
+        self.recent.clear();
+        self.inbox.clear();
+    }
+
+    /// Does nothing unless the link was given up.
+    pub fn try_again(&mut self) {
+        if matches!(self.state, State::Down) {
+            (self.if_absent, self.since, self.trouble) = (IfAbsent::Start, Instant::now(), None);
+            self.trouble = self.dial(Duration::ZERO).err();
+        }
     }
 
     pub fn endpoint(&self) -> &Endpoint {
@@ -143,7 +186,7 @@ impl Link {
     pub fn stream(&self) -> Option<&UnixStream> {
         match &self.state {
             State::Up(stream) => Some(stream),
-            State::Connecting(_) => None,
+            State::Connecting(_) | State::Down => None,
         }
     }
 
@@ -222,8 +265,14 @@ impl Link {
         let mut received = Vec::new();
         let mut lost = false;
         match &mut self.state {
+            State::Down => {}
             State::Connecting(outcome) => {
                 let Ok(outcome) = outcome.try_recv() else { return Ok(received) };
+                (self.trouble, self.news) = (outcome.as_ref().err().cloned(), true);
+                if self.trouble.as_ref().is_some_and(|error| error.kind == ErrorKind::Unreachable) {
+                    let pause = (self.since.elapsed() / 4).clamp(PAUSES[0], PAUSES[1]);
+                    return self.dial(pause).map(|()| received);
+                }
                 let (stream, early) = outcome?;
                 (self.state, self.inbox, self.since) = (State::Up(stream), early, Instant::now());
                 self.outbox.retain(|frame| {
@@ -257,22 +306,29 @@ impl Link {
         Ok(received)
     }
 
-    /// Connecting can take long, so a thread does it while the user can still detach.
     fn reconnect(&mut self) -> Result<()> {
         let quick = self.since.elapsed() < Duration::from_millis(20);
         self.quick_losses = if quick { self.quick_losses + 1 } else { 0 };
         if self.quick_losses == QUICK_LOSSES {
             fail!(Failed, "the server keeps closing the connection; see its log");
         }
+        (self.if_absent, self.since) = (IfAbsent::Fail, Instant::now());
+        self.dial(Duration::ZERO)
+    }
+
+    /// Connecting can take long, so a thread does it while the user can still detach.
+    fn dial(&mut self, pause: Duration) -> Result<()> {
         let (sender, outcome) = mpsc::channel();
-        let (endpoint, attach) = (self.endpoint.clone(), self.attach.clone());
+        let (endpoint, attach, if_absent) =
+            (self.endpoint.clone(), self.attach.clone(), self.if_absent);
         let mut waker = self.waker.try_clone().doing("reconnect")?;
         let work = move || {
-            let _ = sender.send(connect(&endpoint, &attach, IfAbsent::Fail));
+            std::thread::sleep(pause);
+            let _ = sender.send(connect(&endpoint, &attach, if_absent));
             let _ = waker.write(&[0]);
         };
         std::thread::Builder::new().spawn(work).doing("reconnect")?;
-        (self.state, self.since) = (State::Connecting(outcome), Instant::now());
+        (self.state, self.news) = (State::Connecting(outcome), true);
         Ok(())
     }
 }

@@ -24,6 +24,8 @@ use crate::theme::Theme;
 pub enum Target {
     Block(BlockId),
     Fold(WorkspaceId),
+    /// Another machine, by its place in the sidebar, and perhaps a block there.
+    Elsewhere(usize, Option<BlockId>),
     Action(Action),
 }
 

@@ -1,6 +1,7 @@
 //! The sidebar: every workspace and its blocks.
 
 use std::collections::HashSet;
+use std::path::Path;
 
 use ratatui::layout::{Margin, Rect};
 use ratatui::style::{Style, Stylize};
@@ -23,6 +24,11 @@ pub struct Sidebar {
 
 enum Row<'a> {
     Gap,
+    Machine,
+    /// Why it cannot be reached.
+    Trouble(&'a str),
+    /// Stands over worktrees whose main checkout has no workspace.
+    Repository(&'a Path),
     Workspace(&'a Workspace),
     /// With its tab's number, if it is the tab's first block.
     Block(&'a BlockInfo, Option<usize>),
@@ -31,14 +37,43 @@ enum Row<'a> {
 }
 
 impl Sidebar {
-    fn rows<'a>(&self, server: &'a Server, details: bool) -> Vec<Row<'a>> {
-        let mut rows = Vec::new();
+    /// Another machine is on the screen, whose ids mean other things.
+    pub fn turned(&mut self) {
+        (self.folded, self.followed) = Default::default();
+    }
+
+    fn all_rows<'a>(
+        &self,
+        shown: &'a Server,
+        others: &'a [Server],
+        details: bool,
+    ) -> Vec<(&'a Server, Row<'a>)> {
+        let mut all = Vec::new();
+        for server in Server::in_order(shown, others) {
+            let mut rows = Vec::new();
+            if !others.is_empty() {
+                rows.extend((!all.is_empty()).then_some(Row::Gap));
+                rows.push(Row::Machine);
+                rows.extend(server.link.trouble().map(|error| Row::Trouble(&error.message)));
+            }
+            rows.extend(self.rows(server, server.order == shown.order, details));
+            all.extend(rows.into_iter().map(|row| (server, row)));
+        }
+        all
+    }
+
+    fn rows<'a>(&self, server: &'a Server, shown: bool, details: bool) -> Vec<Row<'a>> {
+        let (mut rows, mut project) = (Vec::new(), None);
         for space in &server.layout.workspaces {
-            rows.extend((!rows.is_empty()).then_some(Row::Gap));
+            let is_sibling = project.replace(space.project()) == Some(space.project());
+            if !is_sibling || space.worktree_of.is_none() {
+                rows.extend((!rows.is_empty()).then_some(Row::Gap));
+                rows.extend(space.worktree_of.as_deref().map(Row::Repository));
+            }
             rows.push(Row::Workspace(space));
             let usual = branch(server, space);
             for (index, tab) in
-                space.tabs.iter().enumerate().filter(|_| !self.folded.contains(&space.id))
+                space.tabs.iter().enumerate().filter(|_| !shown || !self.folded.contains(&space.id))
             {
                 let blocks = tab.root.blocks().into_iter().filter_map(|id| server.blocks.get(&id));
                 for (nth, block) in blocks.enumerate() {
@@ -50,7 +85,7 @@ impl Sidebar {
         rows
     }
 
-    pub fn draw(&mut self, canvas: &mut Canvas, mut area: Rect, server: &Server) {
+    pub fn draw(&mut self, canvas: &mut Canvas, mut area: Rect, shown: &Server, others: &[Server]) {
         let theme = canvas.theme;
         canvas.fill(area, theme.surface);
         area.width = area.width.saturating_sub(1);
@@ -58,22 +93,40 @@ impl Sidebar {
             canvas.left(Rect::new(area.right(), y, 1, 1), "▕".fg(theme.border));
         }
         let height = usize::from(area.height);
-        let rows = Some(self.rows(server, true)).filter(|rows| rows.len() <= height);
-        let rows = rows.unwrap_or_else(|| self.rows(server, false));
+        let rows = Some(self.all_rows(shown, others, true)).filter(|rows| rows.len() <= height);
+        let rows = rows.unwrap_or_else(|| self.all_rows(shown, others, false));
 
-        let focus = server.nav.focus();
-        let at = rows.iter().position(|row| matches!(row, Row::Block(b, _) if Some(b.id) == focus));
+        let (focus, is_shown) = (shown.nav.focus(), |server: &Server| server.order == shown.order);
+        let at = rows.iter().position(|(server, row)| {
+            is_shown(server) && matches!(row, Row::Block(b, _) if Some(b.id) == focus)
+        });
         if let Some(at) = at.filter(|_| self.followed != focus) {
             self.scroll =
                 self.scroll.max((at + 2).saturating_sub(height)).min(at.saturating_sub(1));
             self.followed = focus;
         }
         self.scroll = self.scroll.min(rows.len().saturating_sub(height));
-        for (n, item) in (0..area.height).zip(&rows[self.scroll..]) {
-            let line = row(area, n);
+        for (n, (server, item)) in (0..area.height).zip(&rows[self.scroll..]) {
+            let (line, focus) = (row(area, n), focus.filter(|_| is_shown(server)));
             match *item {
                 Row::Gap => {}
-                Row::Workspace(space) => self.workspace(canvas, line, server, space),
+                Row::Machine => machine(canvas, line, server, is_shown(server)),
+                Row::Trouble(why) => {
+                    let cause = why
+                        .strip_prefix(&format!("cannot reach {}: ", server.name()))
+                        .unwrap_or(why);
+                    canvas.left(
+                        line.inner(Margin::new(1, 0)),
+                        cause.rsplit(": ").next().unwrap_or(cause).fg(theme.muted),
+                    );
+                }
+                Row::Repository(main) => {
+                    let name = main.file_name().unwrap_or_default().to_string_lossy();
+                    canvas.left(line, format!("   {name}").fg(theme.text).bold());
+                }
+                Row::Workspace(space) => {
+                    self.workspace(canvas, line, server, is_shown(server), space)
+                }
                 Row::Block(info, tab) => {
                     let inside = entry(canvas, line, info, focus);
                     headline(canvas, inside, server, info, tab);
@@ -87,24 +140,73 @@ impl Sidebar {
                     canvas.left(inside, format!("    {}", block::detail(info)).fg(theme.muted));
                 }
             }
+            if !is_shown(server) && !matches!(item, Row::Gap) {
+                let block = match item {
+                    Row::Block(info, ..) | Row::Detail(info, ..) => Some(info.id),
+                    Row::Workspace(space) => server.nav.in_workspace(space),
+                    _ => None,
+                };
+                canvas.targets.push((line, Target::Elsewhere(server.order, block)));
+            }
         }
     }
 
-    fn workspace(&self, canvas: &mut Canvas, line: Rect, server: &Server, space: &Workspace) {
-        let (theme, folded) = (canvas.theme, self.folded.contains(&space.id));
+    fn workspace(
+        &self,
+        canvas: &mut Canvas,
+        line: Rect,
+        server: &Server,
+        shown: bool,
+        space: &Workspace,
+    ) {
+        let (theme, folded) = (canvas.theme, shown && self.folded.contains(&space.id));
         canvas.targets.push((line, Target::Fold(space.id)));
         let mut rest = line.inner(Margin::new(1, 0));
         if folded {
             rest = canvas.right(rest, block::unread(&server.layout, &space.blocks(), &theme));
         }
-        let here = server.here().is_some_and(|(here, _)| here.id == space.id);
-        rest = canvas.left(rest, if folded { "▸ " } else { "▾ " }.fg(theme.muted));
+        let here = shown && server.here().is_some_and(|(here, _)| here.id == space.id);
         let color = if here { theme.accent } else { theme.text };
+        if space.worktree_of.is_some() {
+            if let Some(size) = server.sizes.of(space.id).filter(|size| size.files > 0) {
+                let [added, removed] = [format!(" +{}", size.added), format!(" -{}", size.removed)];
+                rest = canvas.right(rest, vec![added.fg(theme.good), removed.fg(theme.bad)]);
+            }
+            let renamed = space
+                .folder
+                .file_name()
+                .is_none_or(|folder| !space.name.starts_with(&*folder.to_string_lossy()));
+            let name = branch(server, space).filter(|_| !renamed).unwrap_or(&space.name);
+            canvas.left(
+                rest,
+                vec![if folded { "└▸ " } else { "└ " }.fg(theme.muted), name.fg(color)],
+            );
+            return;
+        }
+        rest = canvas.left(rest, if folded { "▸ " } else { "▾ " }.fg(theme.muted));
         rest = canvas.left(rest, space.name.as_str().fg(color).bold());
         if let Some(branch) = branch(server, space).filter(|_| rest.width > 4) {
             canvas.right(rest, format!(" {branch}").fg(theme.muted));
         }
     }
+}
+
+fn machine(canvas: &mut Canvas, line: Rect, server: &Server, shown: bool) {
+    let theme = canvas.theme;
+    let mut rest = line.inner(Margin::new(1, 0));
+    if server.link.stream().is_none() {
+        let state = if server.link.trouble().is_some() {
+            " down".fg(theme.bad)
+        } else {
+            " connecting".fg(theme.warning)
+        };
+        rest = canvas.right(rest, state);
+    }
+    rest = canvas.left(
+        rest,
+        format!("@{} ", server.name()).fg(if shown { theme.accent } else { theme.text }).bold(),
+    );
+    canvas.left(rest, "─".repeat(rest.width.into()).fg(theme.border));
 }
 
 /// The branch of the workspace's own folder, as a block that is there sees it.

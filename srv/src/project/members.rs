@@ -1,0 +1,86 @@
+//! The record of which blocks came from which `troupe.toml`, and of what it said then.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use troupe_proto::project::{Step, StepOutcome};
+use troupe_proto::{BlockId, Result};
+
+use super::file::{Declared, ProjectFile};
+use crate::blocks::Block;
+use crate::server::Server;
+use crate::store::Json;
+
+pub struct Member {
+    pub block: Arc<Block>,
+    pub entry: Entry,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Entry {
+    /// As in the file. The block's own name may differ.
+    pub name: String,
+    /// A checksum of each setting, since a value may be a secret.
+    sums: BTreeMap<String, u32>,
+    pub prompted: bool,
+}
+
+impl Entry {
+    pub fn of(file: &ProjectFile, block: &Declared) -> Entry {
+        let settings = [
+            ("command", json!(block.command.0)),
+            ("cwd", json!(block.cwd)),
+            ("worktree", json!(block.worktree)),
+            ("env", json!(file.env_of(block))),
+            ("restart", json!(block.restart)),
+            ("probe", json!(block.probe())),
+        ];
+        let sums = settings
+            .map(|(name, value)| (name.into(), crc32fast::hash(value.to_string().as_bytes())));
+        Entry { name: block.name.get_ref().clone(), sums: sums.into(), prompted: false }
+    }
+
+    /// The names of the settings that are not the same.
+    pub fn differences(&self, other: &Entry) -> Vec<&str> {
+        let changed = self.sums.iter().filter(|(name, sum)| other.sums.get(*name) != Some(sum));
+        changed.map(|(name, _)| name.as_str()).collect()
+    }
+}
+
+impl Member {
+    /// Oldest first.
+    pub async fn all(server: &Server, file: &Path) -> Result<Vec<Member>> {
+        let file = file.display().to_string();
+        let rows = server.store.call(move |db| {
+            db.prepare_cached(
+                "SELECT block, entry FROM project_blocks WHERE file = ? ORDER BY block",
+            )?
+            .query_map([file], |row| Ok((row.get(0)?, row.get(1)?)))?
+            .collect::<rusqlite::Result<Vec<(i64, Json<Entry>)>>>()
+        });
+        let member = |(id, Json(entry))| {
+            Some(Member { block: server.blocks.get(BlockId(id as u64)).ok()?, entry })
+        };
+        Ok(rows.await?.into_iter().filter_map(member).collect())
+    }
+
+    pub async fn save(&self, server: &Server, file: &Path) -> Result<()> {
+        let row = (self.block.id.0 as i64, file.display().to_string(), Json(self.entry.clone()));
+        let sql = "INSERT OR REPLACE INTO project_blocks VALUES (?, ?, ?)";
+        server.store.call(move |db| db.execute(sql, row).map(drop)).await
+    }
+
+    pub fn step(&self, outcome: StepOutcome, detail: Option<String>) -> Step {
+        Step { name: self.block.info().label(), block: Some(self.block.id), outcome, detail }
+    }
+
+    pub async fn remove(&self) -> Step {
+        match self.block.remove().await {
+            Ok(()) => self.step(StepOutcome::Removed, None),
+            Err(error) => self.step(StepOutcome::Failed, Some(error.message)),
+        }
+    }
+}

@@ -1,0 +1,10 @@
+//! Projects: which one a folder belongs to, its `troupe.toml`, and the `project.*` methods.
+
+mod checkout;
+mod down;
+mod file;
+mod members;
+mod up;
+
+pub use self::checkout::{Checkout, root};
+pub use self::file::ProjectFile;

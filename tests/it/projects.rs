@@ -1,0 +1,184 @@
+//! `troupe up` and `troupe down`.
+
+use troupe_dev::agent::{Agents, Cli};
+use troupe_dev::{Output, Repo, Sandbox, Value, json, wait_until};
+
+/// `NAME OUTCOME` for each step, whatever the exit code.
+fn outcomes(output: Output) -> Vec<String> {
+    let steps: Vec<Value> = output.stdout.parse::<Value>().unwrap().as_array().unwrap().clone();
+    let words = |step: &Value| ["name", "outcome"].map(|key| step[key].as_str().unwrap()).join(" ");
+    steps.iter().map(words).collect()
+}
+
+fn up(sandbox: &Sandbox, flags: &[&str]) -> Vec<String> {
+    outcomes(sandbox.run(&[&["up", "--json"], flags].concat()))
+}
+
+#[test]
+fn blocks_start_in_order_behind_jobs_and_probes() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "troupe.toml",
+        r#"
+        env = { PORT = 3000, WHO = "all" }
+        [[block]]
+        name = "client"
+        command = "cat listening; exec cat"
+        after = ["server"]
+        [[block]]
+        name = "server"
+        command = "read _; echo $(cat migrated) $PORT $WHO > listening; exec cat"
+        env.WHO = "server"
+        probe = "test -s listening"
+        after = ["migrate"]
+        [[block]]
+        name = "migrate"
+        command = ["sh", "-c", "echo once >> migrated"]
+        job = true
+        "#,
+    );
+    sandbox.ok(&["server", "start"]);
+    let first = sandbox.spawn(&["up", "--json"]);
+    sandbox.wait_event(|event| event["block"] == "b2" && event["status"] == "starting");
+    assert_eq!(sandbox.json(&["show", "client"])["status"], "provisioned");
+    sandbox.ok(&["keys", "server", "Enter"]);
+    assert_eq!(outcomes(first.finish()), ["client started", "server started", "migrate finished"]);
+    sandbox.wait_text("client", "once 3000 server");
+    assert_eq!(up(&sandbox, &[]), ["client unchanged", "server unchanged", "migrate unchanged"]);
+    assert_eq!(sandbox.sh("cat migrated").ok(), "once\n");
+}
+
+#[test]
+fn a_second_up_adds_and_reports_and_restarts_nothing_live_unless_asked() {
+    let sandbox = Sandbox::new();
+    let block =
+        |name: &str, rest: &str| format!("[[block]]\nname = '{name}'\ncommand = 'cat'\n{rest}\n");
+    sandbox.write(
+        "troupe.toml",
+        ["same", "changed", "dropped", "stopped"].map(|name| block(name, "")).concat(),
+    );
+    sandbox.ok(&["up"]);
+    sandbox.ok(&["stop", "stopped"]);
+    let pids = || ["same", "changed"].map(|name| sandbox.json(&["show", name])["pid"].clone());
+    let before = pids();
+
+    let blocks = [
+        block("same", ""),
+        block("changed", "env.TOKEN = 'hunter2'"),
+        block("stopped", ""),
+        block("new", ""),
+    ];
+    sandbox.write("troupe.toml", blocks.concat());
+    assert_eq!(
+        up(&sandbox, &[]),
+        ["same unchanged", "changed differs", "stopped started", "new started", "dropped unlisted"]
+    );
+    assert!(sandbox.ok(&["up"]).contains("in env;"));
+    assert_eq!(pids(), before);
+
+    assert_eq!(
+        up(&sandbox, &["--replace"]),
+        [
+            "same unchanged",
+            "changed replaced",
+            "stopped unchanged",
+            "new unchanged",
+            "dropped removed"
+        ]
+    );
+    assert!(pids()[0] == before[0] && pids()[1] != before[1]);
+    assert_eq!(sandbox.sh("grep -rl hunter2 \"$TROUPE_HOME/state\"").stdout, "");
+}
+
+#[test]
+fn a_failure_holds_back_only_what_comes_after_it_and_a_fixed_file_mends_it() {
+    let sandbox = Sandbox::new();
+    let file = |command: &str| {
+        let blocks = format!(
+            "{{name='job', job=true, command='{command}'}}, {{name='next', after=['job']}}, {{name='apart'}}"
+        );
+        sandbox.write("troupe.toml", format!("block = [{blocks}]"))
+    };
+    file("exit 3");
+    let output = sandbox.run(&["up", "--json"]);
+    output.assert_error(1, "exit code 3");
+    assert_eq!(outcomes(output), ["job failed", "next failed", "apart started"]);
+    file("no-such-program");
+    sandbox.run(&["up"]).assert_error(1, "no-such-program");
+    file("true");
+    assert_eq!(up(&sandbox, &[]), ["job finished", "next started", "apart unchanged"]);
+}
+
+#[test]
+fn splits_follow_the_file() {
+    let sandbox = Sandbox::new();
+    sandbox.write("troupe.toml", "block = [{name='a'}, {name='b', split='right'}, {name='c', split='down', target='a'}, {name='d'}]");
+    sandbox.ok(&["up"]);
+    let tabs = &sandbox.json(&["layout", "show"])["workspaces"][0]["tabs"];
+    let root = &tabs[0]["root"];
+    assert_eq!(
+        [&root["axis"], &root["second"], &root["first"]["axis"], &root["first"]["second"]],
+        ["columns", "b2", "rows", "b3"]
+    );
+    assert_eq!(tabs[1]["root"], "b4");
+}
+
+#[test]
+fn a_first_prompt_is_sent_once() {
+    let agents = Agents::new(Cli::Fake);
+    agents.write(
+        "troupe.toml",
+        "[[block]]\r\nname = 'a'\r\ncommand = 'claude'\r\nprompt = '''\r\nfirst\r\nпривет'''\r\n",
+    );
+    agents.ok(&["up"]);
+    wait_until("the prompt arrives", || !agents.api.prompts().is_empty());
+    agents.ok(&["up"]);
+    agents.ask("a", "second");
+    assert_eq!(agents.api.prompts(), ["first\nпривет", "second"]);
+}
+
+#[test]
+fn down_takes_only_its_own_and_keeps_uncommitted_work() {
+    let sandbox = Sandbox::new();
+    let file = "block = [{name='web'}, {name='clean', worktree='clean'}, {name='dirty', worktree='dirty'}, {name='old', worktree='old'}]";
+    let repo = Repo::new(&sandbox, "app", &[("troupe.toml", file), ("src/lib.rs", "")]);
+    sandbox.new_block(&["--name", "web"]);
+    let old = repo.open("old");
+    assert_eq!(outcomes(repo.at("src").run(&["up", "--json"]))[0], "app/web started");
+    repo.worktree("dirty").write("draft", "");
+    repo.write("troupe.toml", "broken [");
+
+    repo.run(&["down"]).assert_error(1, "uncommitted work");
+    let left = sandbox.json(&["ls"]);
+    assert_eq!(json!([left[0]["name"], left[1]["id"], left[2]]), json!(["web", old, null]));
+    assert_eq!(sandbox.sh("ls app.worktrees").ok(), "dirty\nold\n");
+    repo.worktree("dirty").commit("draft");
+    repo.run(&["down"]).ok();
+    assert_eq!(sandbox.sh("ls app.worktrees").ok(), "old\n");
+}
+
+#[test]
+fn a_mistake_gets_its_file_and_line_and_starts_nothing() {
+    let sandbox = Sandbox::new();
+    sandbox.run(&["up"]).assert_error(1, "there is no");
+    sandbox.run(&["down"]).assert_error(1, "there is no");
+    for (text, cause) in [
+        ("comand = 'x'", ":5: unknown field `comand`"),
+        ("command = 5", ":5: invalid type"),
+        ("restart = 'often'", ":5: unknown variant `often`"),
+        ("after = ['nope']", ":5: no block is named \"nope\""),
+        ("after = ['b']", ":5: `after` leads in a circle"),
+        ("target = 'c'", ":5: no block above"),
+        ("[[block]]\r\nname = 'a'", ":6: another block has this name"),
+        ("env.X = 1.10", ":5: put this variable's value in quotes"),
+    ] {
+        sandbox.write(
+            "troupe.toml",
+            format!(
+                "\u{feff}[[block]]\r\nname = 'a' # 名前\r\n[[block]]\r\nname = 'b'\r\n{text}\r\n"
+            ),
+        );
+        sandbox.run(&["up"]).assert_error(1, &format!("troupe.toml{cause}"));
+    }
+    assert_eq!(sandbox.json(&["ls"]), json!([]));
+}
