@@ -1,5 +1,7 @@
 //! What reaches history, what leaves it, and how it takes a resize.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 use troupe_dev::*;
 
 fn numbered(range: std::ops::Range<usize>, line: impl Fn(usize) -> String) -> Vec<String> {
@@ -49,25 +51,25 @@ fn redraws_that_erase_history_leave_one_copy_and_no_archive() {
 
 #[test]
 fn erased_history_is_gone_from_the_disk_too() {
-    const SECRET: &str = "Zq8vX2kJ";
     let sandbox = Sandbox::new();
-    // Compression leaves the first copy of something that never repeats as it is.
-    let is_on_disk =
-        || sandbox.sh(&format!("grep -rqa -D skip {SECRET} \"$TROUPE_HOME/state\"")).code == 0;
+    // What is stored is compressed, so it is known by its bulk: 80 kB of noise.
+    let noise = |n: usize| BuildHasherDefault::<DefaultHasher>::new().hash_one(n);
+    let lines = numbered(0..5000, |n| format!("secret {:016x}{:016x}\r\n", noise(n), noise(!n)));
+    let stored = || {
+        let count =
+            sandbox.sh(r#"find "$TROUPE_HOME/state/blocks" -type f -exec cat {} + | wc -c"#);
+        count.ok().trim().parse::<usize>().unwrap()
+    };
     let app = sandbox.app(&[]);
-    let erasers: [&dyn Fn(); 3] =
-        [&|| app.show("\x1b[3J"), &|| drop(sandbox.ok(&["clear", "b1"])), &|| {
-            drop(sandbox.ok(&["rm", "b1"]))
-        }];
-    for erase in erasers {
-        app.show(format!(
-            "{SECRET}\r\n{}",
-            numbered(0..3000, |n| format!("line {n}\r\n")).concat()
-        ));
-        wait_until("the history is saved", is_on_disk);
-        erase();
-        assert_eq!(sandbox.run(&["search", SECRET]).stdout, "");
-        wait_until("the history is erased", || !is_on_disk());
+    for eraser in ["the program", "clear", "rm"] {
+        app.show(lines.concat() + &"\r\n".repeat(40));
+        wait_until("the history is saved", || stored() > 80_000);
+        match eraser {
+            "the program" => app.show("\x1b[3J"),
+            command => drop(sandbox.ok(&[command, "b1"])),
+        }
+        assert_eq!(sandbox.run(&["search", "secret"]).stdout, "");
+        wait_until(&format!("{eraser} has erased it"), || stored() < 4000);
     }
 }
 
