@@ -11,6 +11,7 @@ fn with_notes() -> Agents {
 
 /// Starts the agent so that it runs tools without asking.
 fn start(agents: &Agents, quirks: &str, flags: &[&str]) -> String {
+    agents.ok(&["ambient", "off"]);
     let block = agents
         .new_block(&[&["--env", &format!("FAKE_AGENT={quirks}"), "--", "claude"], flags].concat());
     agents.wait_state(&block, "idle");
@@ -162,6 +163,47 @@ fn a_crash_of_the_server_or_the_actor_neither_repeats_nor_loses_a_delivery() {
     agents.kill_server();
     agents.turn(&block, "once more").assert_notes(1);
     agents.wait_deliveries(&block, &["startup repair", "clear repair", "compact repair"]);
+}
+
+#[test]
+fn a_typed_delivery_is_not_repeated_when_the_server_dies_as_it_goes_in() {
+    let agents = with_notes();
+    let block = start(&agents, "no-hooks", &[]);
+    let server = agents.server_pid();
+    agents.api.answer(move |request| {
+        request.prompt.ends_with("fatal").then(|| signal(server, Signal::KILL));
+        None
+    });
+    agents.turn(&block, "fatal").assert_notes(1);
+    assert_ne!(agents.server_pid(), server);
+    agents.turn(&block, "again").assert_notes(1);
+    agents.wait_deliveries(&block, &["startup typed"]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_part_that_could_not_be_written_is_not_acknowledged_and_the_fallback_takes_over() {
+    let agents = with_notes();
+    let closing = agents.script(
+        "closing-troupe",
+        r#"#!/bin/sh
+        payload=$(cat)
+        case "$* $payload" in 'hook --part 2 '*SessionStart*) exec > /dev/full ;; esac
+        printf %s "$payload" | troupe "$@""#,
+    );
+    let fake = agents.root().join("bin/claude").display().to_string();
+    let wrapped = format!("export TROUPE_BIN={closing}; exec {fake} \"$@\"");
+    let wrapper = agents.write("wrapped/claude", wrapped);
+    let block = agents.new_block(&["--", "sh", &wrapper]);
+    agents.wait_state(&block, "idle");
+    agents.ok(&["wait", &block, "--quiet", "4500"]);
+    let text = agents.turn(&block, "hello").text();
+    assert_eq!(
+        ["1, part 1", "1, part 2", "2, part 2"]
+            .map(|part| text.contains(&format!("revision {part} of"))),
+        [true, false, true]
+    );
+    agents.wait_deliveries(&block, &["startup repair"]);
 }
 
 #[test]

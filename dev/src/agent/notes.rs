@@ -25,7 +25,7 @@ impl Request {
             .collect();
         assert_eq!(
             found, [[times; 2]; NOTES],
-            "each note, whole and by its end, in the turn {:.80?}",
+            "each note, whole and by its end, in the turn {:.80}",
             self.prompt
         );
     }

@@ -57,6 +57,11 @@ impl Core {
             }
             // A box that a starting CLI has not yet drawn is an earlier one's.
             _ if console.is_line_buffered() => Input::Absent,
+            kind if Adapter::of(kind).is_some_and(|adapter| adapter.needs_paste_mode)
+                && !console.with(|term| term.modes().bracketed_paste) =>
+            {
+                Input::Absent
+            }
             _ => live.tracker.sight().input,
         };
         let is_echoed = |at: Instant| console.last_output() > at && at.elapsed() > ECHO;

@@ -64,6 +64,7 @@ pub static ADAPTER: Adapter = Adapter {
     extend,
     resume: |session| vec!["--resume".into(), session.into()],
     inbox: None,
+    needs_paste_mode: false,
     context: ContextHooks {
         is_capped: true,
         missed: Missed::WhenIdle,

@@ -59,6 +59,7 @@ pub static ADAPTER: Adapter = Adapter {
     inbox: Some(|session, text| {
         vec!["queue".into(), format!("--thread={session}"), format!("--message={text}")]
     }),
+    needs_paste_mode: false,
     context: ContextHooks { is_capped: false, missed: Missed::AfterTurn, bare_flags: "" },
     enter_gap: Duration::from_millis(180),
 };

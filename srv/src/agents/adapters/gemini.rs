@@ -54,6 +54,7 @@ pub static ADAPTER: Adapter = Adapter {
     extend,
     resume: |session| vec!["--resume".into(), session.into()],
     inbox: None,
+    needs_paste_mode: true,
     context: ContextHooks { is_capped: false, missed: Missed::Always, bare_flags: "" },
     enter_gap: Duration::from_millis(300),
 };

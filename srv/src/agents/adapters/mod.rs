@@ -43,6 +43,9 @@ pub struct Adapter {
     pub inbox: Option<fn(&str, &str) -> Vec<String>>,
     /// How long after text an Enter still counts as part of it, with a margin.
     pub enter_gap: Duration,
+    /// It draws its box before it asks for bracketed paste, and loses the end of a long text that
+    /// is typed without.
+    pub needs_paste_mode: bool,
     pub context: ContextHooks,
 }
 
