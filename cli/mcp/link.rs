@@ -7,7 +7,7 @@ use std::thread;
 
 use troupe_proto::client::{Client, HangUp, IfAbsent};
 use troupe_proto::paths::Paths;
-use troupe_proto::presence::{Acting, Answer, Register, Who};
+use troupe_proto::presence::{Acting, Answer, Presence, Register, Who};
 use troupe_proto::text::{clip, one_line};
 use troupe_proto::{Method, Result};
 
@@ -32,21 +32,20 @@ pub struct Session {
 const OWN: Option<Acting> = Some(Acting::Own { child: None, tool_call: None });
 
 impl Link {
-    pub fn open(register: Register) -> Result<Arc<Link>> {
+    pub fn open(register: Register) -> Result<(Arc<Link>, Presence)> {
         let (is_held, revived) = Default::default();
         let link =
             Link { paths: Paths::from_env()?, register, is_held, introduced: Once::new(), revived };
         let link = Arc::new(link);
-        link.hold(IfAbsent::Start)?;
-        Ok(link)
+        link.hold(IfAbsent::Start).map(|me| (link, me))
     }
 
     /// Registers, and stays connected across restarts until the server is stopped.
-    fn hold(self: &Arc<Link>, if_absent: IfAbsent) -> Result<()> {
+    fn hold(self: &Arc<Link>, if_absent: IfAbsent) -> Result<Presence> {
         let mut client = Client::connect(&self.paths, if_absent)?;
-        self.ask(&mut client, &self.register)?;
+        let me = self.ask(&mut client, &self.register)?.body;
         if self.is_held.swap(true, Ordering::Relaxed) {
-            return Ok(());
+            return Ok(me);
         }
         let link = self.clone();
         thread::spawn(move || {
@@ -58,7 +57,7 @@ impl Link {
             while reconnect().map(Client::wait_for_close).is_ok() {}
             link.is_held.store(false, Ordering::Relaxed);
         });
-        Ok(())
+        Ok(me)
     }
 
     /// Passes on what the MCP client calls itself.

@@ -71,20 +71,28 @@ fn claude_code_wakes_codex_by_mail_and_gets_the_reply_in_its_next_request() {
 
 #[test]
 fn a_claude_code_subagent_leaves_its_parents_mail_alone_without_being_told_to() {
-    let agents = Agents::new(Cli::Claude);
-    let block = agents.new_block(&[&["--"], Cli::Claude.argv(), &["a first prompt"]].concat());
-    agents.api.wait_prompt("a first prompt");
-    agents.ok(&["wait", &block, "--state", "idle"]);
-    agents.api.answer(|request| {
-        let delegate = json!({"description": "look", "prompt": "be the subagent"});
-        match &request.prompt {
-            _ if !request.is_turn() => None,
-            text if text.contains("delegate") => Some(calling("Agent", delegate)),
-            text if text.contains("be the subagent") => {
-                Some(Reply { hold: Some("sent".into()), ..calling("mcp__troupe__read", json!({})) })
-            }
-            _ => None,
+    let delegate = json!({"description": "look", "prompt": "be the subagent"});
+    subagent_reads(Cli::Claude, calling("Agent", delegate));
+}
+
+#[test]
+fn a_codex_subagent_leaves_its_parents_mail_alone_without_being_told_to() {
+    subagent_reads(
+        Cli::Codex,
+        calling("multi_agent_v1__spawn_agent", json!({"message": "be the subagent"})),
+    );
+}
+
+fn subagent_reads(cli: Cli, delegate: Reply) {
+    let agents = Agents::new(cli);
+    let block = agents.start(&[]);
+    agents.api.answer(move |request| match &request.prompt {
+        _ if !request.is_turn() => None,
+        text if text.contains("delegate") => Some(delegate.clone()),
+        text if text.contains("be the subagent") => {
+            Some(Reply { hold: Some("sent".into()), ..calling("mcp__troupe__read", json!({})) })
         }
+        _ => None,
     });
     agents.ok(&["prompt", &block, "delegate"]);
     agents.api.wait_prompt("be the subagent");
@@ -96,6 +104,13 @@ fn a_claude_code_subagent_leaves_its_parents_mail_alone_without_being_told_to() 
         let child = &agents.json(&["who"])[1];
         child["parent"] == "a1" && child["status"] == "finished"
     });
+}
+
+#[test]
+fn our_flags_do_not_swallow_claude_codes_first_prompt() {
+    let agents = Agents::new(Cli::Claude);
+    agents.new_block(&["--", "claude", "a first prompt"]);
+    agents.api.wait_prompt("a first prompt");
 }
 
 #[test]

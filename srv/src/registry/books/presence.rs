@@ -322,13 +322,11 @@ impl Books<'_> {
             None => self.enter(Some(mailbox), seat.project.clone())?,
         };
         let presence = &mut entry.presence;
-        if presence.process.map(|process| process.pid) != seat.pid {
-            let new_run = presence.process.is_some();
-            presence.process = seat.pid.and_then(|pid| self.world.process(pid));
-            if new_run {
-                (presence.status, presence.finished, entry.lapsed) =
-                    (Activity::Active, None, false);
-            }
+        let is_new = |pid: &u32| presence.process.is_none_or(|known| known.pid != *pid);
+        if let Some(run) = seat.pid.filter(is_new).and_then(|pid| self.world.process(pid)) {
+            (presence.process, presence.status, presence.finished) =
+                (Some(run), Activity::Active, None);
+            (presence.seen, presence.message, entry.lapsed) = (self.now, None, false);
         }
         (presence.block, presence.identity) = (Some(block), Some(block.to_string()));
         (presence.name, presence.project, presence.lead) = (seat.name, seat.project, seat.lead);
