@@ -140,6 +140,31 @@ mod tests {
     }
 
     #[test]
+    fn every_command_line_in_the_manual_is_one_that_the_binary_takes() {
+        let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
+        let pages = root.join("docs").read_dir().unwrap().map(|page| page.unwrap().path());
+        let mut checked = 0;
+        for page in pages.chain([root.join("README.md")]).filter(|page| page.is_file()) {
+            let text = std::fs::read_to_string(&page).unwrap();
+            for line in text.split("```").skip(1).step_by(2).flat_map(str::lines) {
+                let line = line.trim_start_matches("$ ");
+                let Some(words) = shlex::split(line)
+                    .filter(|words| words.first().is_some_and(|word| word == "troupe"))
+                else {
+                    continue;
+                };
+                let own = words.iter().take_while(|word| !word.starts_with(['<', '>', '|', '&']));
+                let taken = <Cli as clap::Parser>::try_parse_from(own)
+                    .map(drop)
+                    .or_else(|error| if error.use_stderr() { Err(error) } else { Ok(()) });
+                assert!(taken.is_ok(), "{}: {line}\n{}", page.display(), taken.unwrap_err());
+                checked += 1;
+            }
+        }
+        assert!(checked > 30);
+    }
+
+    #[test]
     fn the_reference_of_commands_is_as_the_code_declares_them() {
         let file = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/commands.md");
         let saved = std::fs::read_to_string(file).unwrap();

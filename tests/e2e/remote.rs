@@ -80,6 +80,10 @@ fn the_tui_comes_back_after_a_cut_with_nothing_lost() {
     host.wait_text("unset");
     wait_until("the clipboard is set here", || host.clipboard().as_deref() == Some("hi"));
 
+    far.set_line(Line::Silent);
+    let before = far.carried();
+    host.send("echo once >> wire\r");
+    wait_until("the keys are on the wire", || far.carried() > before);
     far.set_line(Line::Cut);
     host.wait_text("RECONNECTING");
     far.ok(&["run", "b1", "echo while $((6 * 7))"]);
@@ -87,6 +91,7 @@ fn the_tui_comes_back_after_a_cut_with_nothing_lost() {
     far.set_line(Line::Up);
     let screen = host.wait_text("typed 2");
     assert!(screen.contains("while 42") && screen.contains("unset"));
+    assert_eq!(far.sh("cat wire").ok(), "once\n");
 
     host.send("\x02d");
     assert_eq!(host.wait_exit(), 0);
@@ -125,6 +130,13 @@ fn several_hosts_share_a_sidebar_and_a_dead_one_stalls_no_other() {
     host.wait_text("far$");
     host.send("echo there $((1 + 1))\r");
     far.wait_text("far-job", "there 2");
+
+    near.ok(&["send", "near-job", r"printf '\033]7501;state=blocked\007'; read", "--enter"]);
+    host.wait_text("1 needs you");
+    host.send("\x02a\r");
+    host.wait(|screen| !screen.contains("far$"));
+    host.send("\x02h");
+    host.wait_text("there 2");
 
     far.set_line(Line::Silent);
     dead.set_line(Line::Up);

@@ -13,6 +13,7 @@ mod large_input;
 mod lifetime;
 mod load;
 mod mail;
+mod manual;
 mod mcp;
 mod memory;
 mod projects;

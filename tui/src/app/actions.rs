@@ -36,6 +36,7 @@ impl App {
             (Action::Help, _) => self.open(help::open(&self.keymap)),
             (Action::Palette, _) => self.palette(),
             (Action::Inbox, _) => self.inbox(),
+            (Action::NextAgent, _) => self.next_needy(),
             (Action::NextMachine, _) => self.next_machine(),
             (Action::Diff, Some((info, ..))) => self.show_diff(info),
             (Action::Messages, _) => self.list_messages(),
@@ -79,7 +80,6 @@ impl App {
             Action::LastTab => nav.recent().find(|block| !tab.root.contains(*block)),
             Action::NextWorkspace => space_at(1),
             Action::PreviousWorkspace => space_at(-1),
-            Action::NextAgent => self.next_needy(focus),
             Action::NextUnread => layout
                 .unread
                 .iter()

@@ -7,6 +7,7 @@ use troupe_proto::units::Timestamp;
 use troupe_proto::{BlockId, BlockInfo};
 
 use super::{App, Tone};
+use crate::server::Server;
 use crate::ui::block;
 
 /// One that is done, with another prompt on its way, has not finished.
@@ -16,18 +17,29 @@ fn need(block: &BlockInfo) -> Option<&AgentInfo> {
 }
 
 impl App {
-    /// Those at a dialog first, and otherwise as in the sidebar.
-    fn needy(&self) -> Vec<(BlockId, AgentState)> {
-        let state = |id| Some((id, need(self.server.blocks.get(&id)?)?.state));
-        let mut needy: Vec<_> = self.server.layout.blocks().into_iter().filter_map(state).collect();
+    /// Each with its machine. Those at a dialog first, and otherwise as in the sidebar.
+    fn needy(&self) -> Vec<((usize, BlockId), AgentState)> {
+        let mut needy = Vec::new();
+        for server in Server::in_order(&self.server, &self.others) {
+            let state = |id| Some(((server.order, id), need(server.blocks.get(&id)?)?.state));
+            let within_reach = server.link.trouble().is_none();
+            needy.extend(
+                server.layout.blocks().into_iter().filter(|_| within_reach).filter_map(state),
+            );
+        }
         needy.sort_by_key(|(_, state)| *state != AgentState::Blocked);
         needy
     }
 
-    pub(super) fn next_needy(&self, focus: BlockId) -> Option<BlockId> {
-        let needy = self.needy();
-        let after = needy.iter().position(|(id, _)| *id == focus).map_or(0, |at| at + 1);
-        needy.get(after).or(needy.first()).map(|(id, _)| *id)
+    pub(super) fn next_needy(&mut self) {
+        let (needy, here) =
+            (self.needy(), self.server.nav.focus().map(|id| (self.server.order, id)));
+        let after = needy.iter().position(|(at, _)| Some(*at) == here).map_or(0, |at| at + 1);
+        match needy.get(after).or(needy.first()) {
+            Some(&((order, block), _)) if order == self.server.order => self.visit(block),
+            Some(&((order, block), _)) => self.turn_to(order, Some(block)),
+            None => {}
+        }
     }
 
     pub(super) fn needy_note(&self) -> Option<Span<'static>> {
@@ -42,25 +54,40 @@ impl App {
         Some(Span::styled(text, self.theme.pill(color)))
     }
 
-    /// Tells of an agent, out of sight, that has just come to need its user.
-    pub(super) fn announce_agent(&mut self, now: &BlockInfo) {
-        let (Some(before), Some(agent)) = (self.server.blocks.get(&now.id), need(now)) else {
-            return;
-        };
-        let showing = self.server.showing.as_ref().filter(|showing| showing.active);
-        let is_watched =
-            showing.is_some_and(|showing| showing.panes.iter().any(|(id, _)| *id == now.id));
-        if is_watched || need(before).is_some_and(|before| before.state == agent.state) {
-            return;
+    /// Takes in changed blocks, of another machine or else of the one shown, and tells of each agent
+    /// out of sight that has just come to need its user.
+    pub(super) fn update_blocks(
+        &mut self,
+        other: Option<usize>,
+        changed: Vec<BlockInfo>,
+        removed: &[BlockId],
+    ) {
+        let server = other.map_or(&mut self.server, |nth| &mut self.others[nth]);
+        let place = other.map(|_| format!(" on {}", server.name())).unwrap_or_default();
+        let news: Vec<_> = changed
+            .iter()
+            .filter_map(|info| Some((block::full_name(info) + &place, news(server, info)?)))
+            .collect();
+        server.update(changed, removed);
+        for (from, (tone, text)) in news {
+            self.notify(&from, &text);
+            self.say_from(Timestamp::now(), tone, format!("{from} {text}"));
         }
-        let (tone, what) = match agent.state {
-            AgentState::Blocked => (Tone::Alert, "needs you"),
-            AgentState::Error => (Tone::Error, "failed"),
-            _ => (Tone::Plain, "finished"),
-        };
-        let text = agent.reason.as_ref().map_or(what.into(), |reason| format!("{what}: {reason}"));
-        let from = block::full_name(now);
-        self.notify(&from, &text);
-        self.say_from(Timestamp::now(), tone, format!("{from} {text}"));
     }
+}
+
+fn news(server: &Server, now: &BlockInfo) -> Option<(Tone, String)> {
+    let (before, agent) = (server.blocks.get(&now.id)?, need(now)?);
+    let showing = server.showing.as_ref().filter(|showing| showing.active);
+    let is_watched =
+        showing.is_some_and(|showing| showing.panes.iter().any(|(id, _)| *id == now.id));
+    if is_watched || need(before).is_some_and(|before| before.state == agent.state) {
+        return None;
+    }
+    let (tone, what) = match agent.state {
+        AgentState::Blocked => (Tone::Alert, "needs you"),
+        AgentState::Error => (Tone::Error, "failed"),
+        _ => (Tone::Plain, "finished"),
+    };
+    Some((tone, agent.reason.as_ref().map_or(what.into(), |reason| format!("{what}: {reason}"))))
 }

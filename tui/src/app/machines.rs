@@ -29,7 +29,7 @@ impl App {
                 match received {
                     Received::Reconnected => other.reconnected(),
                     Received::Message(ToClient::Blocks { changed: Json(changed), removed }) => {
-                        other.update(changed, &removed)
+                        self.update_blocks(Some(nth), changed, &removed)
                     }
                     Received::Message(ToClient::Layout(Json(layout))) => other.set_layout(layout),
                     Received::Message(ToClient::Reply(text)) => drop(other.sizes.answered(&text)),

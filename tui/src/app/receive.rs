@@ -59,8 +59,7 @@ impl App {
                 self.frame.held.take_if(|_| server.showing == Some(showing));
             }
             ToClient::Blocks { changed: Json(changed), removed } => {
-                changed.iter().for_each(|info| self.announce_agent(info));
-                self.server.update(changed, &removed);
+                self.update_blocks(None, changed, &removed)
             }
             ToClient::Layout(Json(layout)) => self.set_layout(layout),
             ToClient::Focus { block, zoom } => {
