@@ -146,7 +146,13 @@ mod tests {
         let mut checked = 0;
         for page in pages.chain([root.join("README.md")]).filter(|page| page.is_file()) {
             let text = std::fs::read_to_string(&page).unwrap();
-            for line in text.split("```").skip(1).step_by(2).flat_map(str::lines) {
+            for line in text
+                .split("```")
+                .skip(1)
+                .step_by(2)
+                .filter(|example| example.starts_with("sh") || example.starts_with("console"))
+                .flat_map(str::lines)
+            {
                 let line = line.trim_start_matches("$ ");
                 let Some(words) = shlex::split(line)
                     .filter(|words| words.first().is_some_and(|word| word == "troupe"))

@@ -53,8 +53,23 @@ impl Machine {
             variables.collect::<Vec<_>>().join(" ")
         );
         let settings = sandbox.write("../sshd_config", settings);
+        // In namespaces of its own, where the only account is the sandbox's. As root it would need
+        // a system account, and as anybody else it would log in to the real home.
+        let accounts =
+            sandbox.write("../passwd", format!("far:x:1000:1000::{root}/home:/bin/bash\n"));
+        let mut unshare = sandbox.command("unshare");
+        unshare.args([
+            "--user",
+            "--map-user=1000",
+            "--map-group=1000",
+            "--mount",
+            "--keep-caps",
+            "sh",
+            "-c",
+        ]);
+        unshare.args([r#"mount --bind "$0" /etc/passwd && exec "$@""#, &accounts]);
         let mut sshd =
-            Running::start(sandbox.command(tool("sshd")).args(["-D", "-e", "-f", &settings]), "");
+            Running::start(unshare.args([&tool("sshd"), "-D", "-e", "-f", &settings]), "");
         wait_until("sshd listens", || TcpStream::connect(back).is_ok() || !sshd.is_running());
         if !sshd.is_running() {
             panic!("sshd did not start: {:#?}", sshd.finish());
@@ -64,7 +79,7 @@ impl Machine {
         let host_key = std::fs::read_to_string(format!("{root}/host.pub")).expect("the host's key");
         let known = sandbox.write("../known_hosts", format!("[127.0.0.1]:{port} {host_key}"));
         let entry = format!(
-            "Host {name}\nHostName 127.0.0.1\nPort {port}\nIdentityFile {root}/user\nIdentityAgent none\nUserKnownHostsFile {known}\n"
+            "Host {name}\nHostName 127.0.0.1\nUser far\nPort {port}\nIdentityFile {root}/user\nIdentityAgent none\nUserKnownHostsFile {known}\n"
         );
         near.write(format!(".ssh/{name}.host"), entry);
         // ssh finds its own settings by the user database, not by HOME.

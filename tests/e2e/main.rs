@@ -2,6 +2,7 @@
 
 mod agents;
 mod ambient;
+mod completions;
 mod delivery;
 mod full_disk;
 mod fullscreen;

@@ -83,6 +83,10 @@ impl Options {
 }
 
 pub fn run() -> anyhow::Result<()> {
+    if std::env::args().any(|arg| arg == "--version") {
+        println!("a stand-in for Claude Code");
+        return Ok(());
+    }
     let options = Options::parse();
     if options.print { print(options) } else { ui::run(options) }
 }
