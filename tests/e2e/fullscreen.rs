@@ -159,6 +159,8 @@ fn htop_shows_its_meters_and_takes_function_keys() {
 #[test]
 fn claude_code_takes_a_two_line_prompt_and_looks_the_same_after_a_reattach() {
     let agents = Agents::new(Cli::Claude);
+    // Or the notice about ambient calls would cover part of the pane.
+    agents.ok(&["ambient", "off"]);
     let client = Client::start(&agents, "claude");
     client.host.wait(|screen| screen.contains("Claude Code") && screen.contains("❯"));
     client.host.send("first line");
