@@ -39,6 +39,7 @@ pub mod app;
 #[cfg(target_os = "linux")]
 pub mod bench;
 mod host;
+pub mod picture;
 mod process;
 mod procs;
 mod programs;
@@ -50,6 +51,7 @@ mod screen;
 pub mod soak;
 pub mod sshd;
 mod survival;
+mod svg;
 mod wait;
 
 pub use alacritty_terminal::term::TermMode;

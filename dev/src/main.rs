@@ -10,6 +10,8 @@ enum Command {
     App { socket: PathBuf },
     /// Opens the TUI on a throwaway server, with stand-in agents at work.
     Demo,
+    /// Prints a picture of the TUI, as SVG.
+    Picture(troupe_dev::picture::Options),
     /// Measures Troupe beside other multiplexers, and prints a Markdown table.
     #[cfg(target_os = "linux")]
     Bench(troupe_dev::bench::Options),
@@ -25,6 +27,7 @@ fn main() -> anyhow::Result<()> {
         return troupe_dev::agent::fake::run();
     }
     match Command::parse() {
+        Command::Picture(options) => troupe_dev::picture::run(&options),
         Command::Demo => troupe_dev::agent::demo::run(),
         Command::App { socket } => troupe_dev::app::puppet::run(&socket),
         #[cfg(target_os = "linux")]

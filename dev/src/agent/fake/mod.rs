@@ -10,6 +10,7 @@
 //! | Quirk | The agent |
 //! |---|---|
 //! | `no-status`, `no-title`, `no-hooks`, `no-transcript` | withholds that evidence |
+//! | `no-tips` | leaves the directives out of its greeting |
 //! | `no-session-start` | runs every hook but SessionStart |
 //! | `no-paste-mode` | does not ask for bracketed paste |
 //! | `burst` | takes an Enter within 120 ms of text for a new line |

@@ -52,7 +52,10 @@ pub fn run(options: Options) -> anyhow::Result<()> {
         cooked: termios::tcgetattr(stdin())?,
         events: mpsc::channel(),
         mode: Mode::Ready,
-        said: vec!["A stand-in for Claude Code. Try: @@bash ls, @@slow 5, @@err 400".into()],
+        said: vec![match options.has("no-tips") {
+            true => "A stand-in for Claude Code.\n ".into(),
+            false => "A stand-in for Claude Code. Try: @@bash ls, @@slow 5, @@err 400".into(),
+        }],
         draft: String::new(),
         submitted: options.prompt.iter().cloned().collect(),
         background: 0,
