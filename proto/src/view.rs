@@ -109,6 +109,8 @@ pub enum ToClient {
     Event(Json<Event>),
     /// Something for this client alone to show its user.
     Problem(String),
+    /// The client must end, for this reason.
+    Refused(String),
     Bell,
     /// A program's OSC 52 write.
     Clipboard(Vec<u8>),

@@ -2,6 +2,7 @@
 
 use std::io::Read;
 use std::os::unix::net::UnixStream;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
@@ -18,6 +19,18 @@ use crate::server::Server;
 
 /// Attaches, and returns why the client ended. By then the host terminal is as it was found.
 pub fn run(options: Options) -> Result<String> {
+    // A panic's own message goes to the alternate screen, and is gone with it.
+    catch_unwind(AssertUnwindSafe(|| attach(options))).unwrap_or_else(|panic| {
+        let literal = panic.downcast_ref::<&str>().copied();
+        let cause =
+            literal.or(panic.downcast_ref::<String>().map(String::as_str)).unwrap_or_default();
+        Err(ErrorKind::Failed.with(format_args!(
+            "the client crashed ({cause}); every program is still running, so attach again"
+        )))
+    })
+}
+
+fn attach(options: Options) -> Result<String> {
     let (mut woken, waker) = UnixStream::pair().doing("make a pipe")?;
     let flag = |signals: &[i32]| -> std::io::Result<Arc<AtomicBool>> {
         let raised = Arc::new(AtomicBool::new(false));

@@ -68,6 +68,10 @@ pub enum Signal {
     Clipboard {
         base64: Arc<str>,
     },
+    /// This client is running in the block.
+    Holds {
+        client: u64,
+    },
     /// Not from the program: a script wants the user to look at it.
     Focus {
         zoom: bool,
@@ -136,6 +140,7 @@ impl Block {
             suggestion: None,
             agent: None,
             branch: None,
+            job: None,
             lead: spec.lead,
             wake: spec.wake,
             mail: 0,
@@ -298,6 +303,13 @@ impl Block {
 
     pub fn signal(&self, signal: Signal) {
         let _ = self.signals.send((self.id, signal));
+    }
+
+    pub(super) fn refresh_job(&self) {
+        let own = self.program().and_then(|program| program.pid);
+        let leader = self.console.foreground().filter(|leader| Some(*leader) != own);
+        let job = leader.and_then(procs::process).map(|process| process.name);
+        self.update(|info| info.job = job.filter(|_| info.shell));
     }
 
     /// Returns whether it was on another branch until now.

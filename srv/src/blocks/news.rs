@@ -18,6 +18,7 @@ pub async fn serve(directory: Arc<Directory>, block: Arc<Block>) {
     let events = &directory.events;
     let locate = || {
         block.refresh_cwd();
+        block.refresh_job();
         // Other blocks may be in the same checkout.
         if block.refresh_branch() {
             directory.all().iter().for_each(|other| _ = other.refresh_branch());
@@ -45,6 +46,7 @@ pub async fn serve(directory: Arc<Directory>, block: Arc<Block>) {
         News::Terminal(Event::Title) => block.retitle(),
         News::Terminal(Event::Status) => block.agent.wake(),
         News::Terminal(Event::Cwd | Event::Mark { kind: MarkKind::Prompt, .. }) => locate(),
+        News::Terminal(Event::Client(client)) => block.signal(Signal::Holds { client }),
         News::Terminal(Event::Bell) => block.signal(Signal::Bell),
         News::Terminal(Event::Clipboard { base64, .. }) => {
             block.signal(Signal::Clipboard { base64: base64.into() });

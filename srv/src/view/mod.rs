@@ -24,7 +24,7 @@ use troupe_proto::view::{
     self, Attach, Attached, Json, MAX_FRAME, Showing, ToClient, ToServer, WINDOW,
 };
 use troupe_proto::worktree::{Diff, Measure};
-use troupe_proto::{BlockId, ErrorKind, Method, PROTOCOL, Result, fail};
+use troupe_proto::{BlockId, ErrorKind, Method, PROTOCOL, Result};
 
 pub use self::clients::Clients;
 use self::pages::Pages;
@@ -43,11 +43,7 @@ const CHUNK: usize = 16 << 10;
 impl Handler for Attach {
     async fn handle(self, call: &Call) -> Result<Attached> {
         if let Some(block) = call.block() {
-            fail!(
-                Refused,
-                "this is {} of the same server, which would show itself; use `troupe attach B` to switch",
-                block.id
-            );
+            return Err(nested(block.id));
         }
         if !self.read_only {
             let env = call.env_or(None);
@@ -64,6 +60,12 @@ impl Handler for Attach {
         *call.peer.attach.lock() = Some(self);
         Ok(Attached { protocol: PROTOCOL })
     }
+}
+
+fn nested(block: BlockId) -> troupe_proto::Error {
+    ErrorKind::Refused.with(format_args!(
+        "this is {block} of the same server, which would show itself; `troupe layout focus B` switches blocks"
+    ))
 }
 
 /// Turns the client that was used last to a block.

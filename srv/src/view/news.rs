@@ -25,7 +25,7 @@ pub fn relay(
 ) -> [Task; 2] {
     [
         Task::spawn(kept(server.clone(), attach, mail.clone())),
-        Task::spawn(fleeting(server.clone(), seat, mail.clone())),
+        Task::spawn(fleeting(server.clone(), attach.client, seat, mail.clone())),
     ]
 }
 
@@ -65,6 +65,7 @@ fn kept(
 
 fn fleeting(
     server: Arc<Server>,
+    own: u64,
     seat: Option<ClientId>,
     mail: mpsc::Sender<ToClient>,
 ) -> impl Future<Output = ()> {
@@ -77,6 +78,9 @@ fn fleeting(
                     // Only the clipboard of the person who is here now is written.
                     let latest = seat.is_some() && server.clients.lock().latest() == seat;
                     match signal {
+                        Ok((block, Signal::Holds { client })) if client == own => {
+                            ToClient::Refused(super::nested(block).message)
+                        }
                         Ok((_, Signal::Bell)) => ToClient::Bell,
                         Ok((block, Signal::Clipboard { base64, .. })) if latest => {
                             match STANDARD_NO_PAD.decode(base64.trim_end_matches('=')) {

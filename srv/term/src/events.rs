@@ -35,6 +35,8 @@ pub enum Event {
         title: String,
         body: String,
     },
+    /// A Troupe client has started in this terminal, and gives its id.
+    Client(u64),
     /// An OSC 133 mark.
     Mark {
         /// The index just past the sequence in the bytes that were being fed.
@@ -73,7 +75,7 @@ impl Outbox {
         };
         let keep = match &event {
             Event::Mark { key, .. } => key.is_some() || admit(&mut self.marks),
-            Event::Notification { .. } => admit(&mut self.notifications),
+            Event::Notification { .. } | Event::Client(_) => admit(&mut self.notifications),
             Event::Clipboard { base64, .. } => {
                 let weight = base64.len().max(MAX_CLIPBOARD / MAX_EVENTS);
                 self.clipboard_bytes += weight;

@@ -53,6 +53,16 @@ fn a_repaint_is_not_unread_and_a_bell_outranks_output() {
 }
 
 #[test]
+fn a_shell_goes_by_the_name_of_what_it_is_running() {
+    let sandbox = Sandbox::new();
+    let host = attach(&sandbox, &[], sized(80, 24));
+    host.send("cat\r");
+    wait_status(&host, "1 cat");
+    host.send("\x04");
+    wait_status(&host, "1 bash");
+}
+
+#[test]
 fn an_ended_block_shows_its_code_and_how_to_restart_it() {
     let desk = Desk::new();
     desk.sandbox.new_block(&[
@@ -119,7 +129,7 @@ fn hostile_titles_names_and_folders_are_shown_as_text() {
     assert!(screen.cells[..29].iter().all(|row| row[119].c != '中'));
     desk.host.send("\x03");
     let screen = wait_gone(&desk.host, "Find a block");
-    assert!(screen.cells[..29].iter().all(|row| row[27].c == '▕'), "{screen:?}");
+    assert!(screen.cells[..29].iter().all(|row| row[27].c == '▏'), "{screen:?}");
     let received = String::from_utf8(desk.host.received()).unwrap();
     for bad in ["\x1b]52", "\x1b[5m", "\u{9b}", "\u{9d}", "\u{202e}", "\n"] {
         assert!(!received.contains(bad), "{bad:?}");

@@ -122,6 +122,16 @@ fn attaching_from_inside_switches_blocks_instead_of_nesting() {
 }
 
 #[test]
+fn a_client_whose_screen_is_relayed_into_a_block_is_refused() {
+    let desk = Desk::new();
+    let mut inner = attach(&desk.sandbox, &[], sized(80, 24));
+    // As ssh would.
+    desk.app.write(inner.received());
+    assert_eq!(inner.wait_exit(), 1);
+    assert!(inner.screen().contains("would show itself"));
+}
+
+#[test]
 fn programs_reach_the_ssh_agent_of_the_latest_client() {
     let mut sandbox = Sandbox::new();
     let mut seen = Vec::new();

@@ -176,6 +176,7 @@ impl App {
         self.draw_status(&mut canvas, line);
         if let Some(overlay) = &mut self.overlay {
             (canvas.cursor, cursor) = (None, None);
+            self.painter.grid.dim();
             overlay.draw(&mut canvas);
         }
         for area in canvas.raised.iter().chain([&line]) {

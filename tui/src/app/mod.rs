@@ -123,6 +123,7 @@ impl App {
             presets: 0,
         };
         app.load_config();
+        app.host.announce(app.server.link.attach.client);
         app.count_mail();
         app
     }

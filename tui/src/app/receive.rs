@@ -68,6 +68,9 @@ impl App {
             }
             ToClient::Event(Json(event)) => self.event(event),
             ToClient::Problem(text) => self.say(Tone::Error, text),
+            ToClient::Refused(why) => {
+                self.ending = Some(Err(troupe_proto::ErrorKind::Refused.with(why)))
+            }
             ToClient::Bell => self.host.bell(),
             ToClient::Clipboard(_) if self.host.out.len() > BACKLOG => {
                 self.say(

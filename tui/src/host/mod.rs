@@ -229,6 +229,11 @@ impl Host {
         }
     }
 
+    /// Means nothing to a terminal, unless it is one of the server's own blocks, reached by ssh, say.
+    pub fn announce(&mut self, client: u64) {
+        self.write(format_args!("\x1b]7690;{client}\x1b\\"));
+    }
+
     pub fn set_title(&mut self, title: String) {
         if self.title != title {
             self.write(format_args!("\x1b]2;{}\x1b\\", one_line(&title)));

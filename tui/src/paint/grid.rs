@@ -110,6 +110,14 @@ impl Grid {
         }
     }
 
+    /// Pushes all that is drawn so far into the background.
+    pub fn dim(&mut self) {
+        self.touched.fill(true);
+        for cell in self.cells.iter_mut().filter(|cell| cell.glyph != Glyph::Char(' ')) {
+            cell.style.attrs = (cell.style.attrs | Attrs::DIM) - Attrs::BOLD;
+        }
+    }
+
     /// Changes the style of the cells in the first row of `area`.
     pub fn restyle(&mut self, area: Rect, style: Style) {
         let span = self.span(area);

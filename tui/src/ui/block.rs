@@ -29,7 +29,7 @@ pub fn look(block: &BlockInfo, theme: &Theme) -> Look {
             ("!", theme.warning, Some("unhealthy".into()))
         }
         Status::Running if let Some(agent) = &block.agent => return agent_look(agent, theme),
-        Status::Running if block.shell => ("❯", theme.muted, None),
+        Status::Running if block.shell && block.job.is_none() => ("❯", theme.muted, None),
         Status::Running => ("●", theme.good, None),
         Status::Starting => ("○", theme.good, Some("starting".into())),
         Status::Restarting => ("↻", theme.warning, Some("restarting".into())),
@@ -66,6 +66,7 @@ pub fn name(block: &BlockInfo) -> String {
         .name
         .clone()
         .or(kind.map(|kind| kind.to_string()))
+        .or(block.job.clone().filter(|_| block.status.is_live()))
         .or_else(program)
         .unwrap_or_else(|| block.id.to_string())
 }

@@ -64,7 +64,9 @@ fn title(canvas: &mut Canvas, area: Rect, info: &BlockInfo, focused: bool) {
     }
     rest = canvas.left(rest, vec![format!(" {} ", look.mark).fg(look.color), name]);
     if rest.width > 8 {
-        canvas.left(rest, format!("{} ", block::detail(info)).fg(theme.muted));
+        let end = canvas
+            .left(Rect { width: rest.width - 1, ..rest }, block::detail(info).fg(theme.muted));
+        canvas.left(Rect { width: 1, ..end }, " ");
     }
 }
 

@@ -87,10 +87,11 @@ impl Sidebar {
 
     pub fn draw(&mut self, canvas: &mut Canvas, mut area: Rect, shown: &Server, others: &[Server]) {
         let theme = canvas.theme;
-        canvas.fill(area, theme.surface);
+        // Its last column is a hairline and a gutter, so that blocks' text does not touch it.
         area.width = area.width.saturating_sub(1);
+        canvas.fill(area, theme.surface);
         for y in area.top()..area.bottom() {
-            canvas.left(Rect::new(area.right(), y, 1, 1), "▕".fg(theme.border));
+            canvas.left(Rect::new(area.right(), y, 1, 1), "▏".fg(theme.border));
         }
         let height = usize::from(area.height);
         let rows = Some(self.all_rows(shown, others, true)).filter(|rows| rows.len() <= height);
@@ -220,7 +221,7 @@ fn branch<'a>(server: &'a Server, space: &Workspace) -> Option<&'a str> {
 fn entry(canvas: &mut Canvas, line: Rect, info: &BlockInfo, focus: Option<BlockId>) -> Rect {
     canvas.targets.push((line, Target::Block(info.id)));
     if focus == Some(info.id) {
-        canvas.fill(Rect { width: line.width + 1, ..line }, canvas.theme.chosen);
+        canvas.fill(line, canvas.theme.chosen);
         canvas.left(line, "▎".fg(canvas.theme.accent));
     }
     line.inner(Margin::new(1, 0))

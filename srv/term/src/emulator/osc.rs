@@ -65,6 +65,7 @@ impl Emulator {
             }
             7501 if rest.starts_with('?') => self.out.reply(format_args!("\x1b]7501;?\x1b\\")),
             7501 => self.report_status(rest),
+            7690 => rest.parse().into_iter().for_each(|id| self.out.emit(Event::Client(id))),
             _ => {}
         }
     }
