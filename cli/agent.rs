@@ -75,7 +75,7 @@ impl Command {
                 let prompted =
                     call(&Prompt { block: block.clone(), text, until, command, timeout })?;
                 format.print(&prompted, print_prompted)?;
-                verdict(&block, prompted.progress)
+                verdict(&block, prompted.progress, command)
             }
             Command::Queue { block, cancel: Some(id), .. } => Ok(call(&Cancel { block, id })?),
             Command::Queue { block, cancel: None, format } => {
@@ -103,7 +103,7 @@ fn print_prompted(prompted: &Prompted) -> Outcome {
     }
 }
 
-fn verdict(block: &str, progress: Progress) -> Outcome {
+fn verdict(block: &str, progress: Progress, is_command: bool) -> Outcome {
     let failed = |why: String| Err(ErrorKind::Failed.with(why).into());
     match progress {
         Progress::Blocked { reason } => {
@@ -115,6 +115,12 @@ fn verdict(block: &str, progress: Progress) -> Outcome {
         }
         Progress::Finished { outcome: agent::Outcome::Failed(why) } => {
             failed(format!("the turn failed: {why}"))
+        }
+        Progress::Finished { outcome: agent::Outcome::Ended } if !is_command => {
+            output::warn(format_args!(
+                "the turn left no reply; `troupe read {block}` shows the screen"
+            ));
+            Ok(())
         }
         Progress::Finished { outcome: agent::Outcome::Interrupted } => {
             failed("the turn was interrupted".into())

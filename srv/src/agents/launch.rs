@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use troupe_keeper::Exit;
 use troupe_proto::BlockInfo;
 use troupe_proto::agent::{self, AgentKind, AgentState, Wanted};
 use troupe_proto::block::Env;
@@ -90,6 +91,15 @@ pub fn prepare_run(server: &Server, block: &Block, launch: &mut Launch) {
     }
     drop(core);
     drop(block.agent.publish(server, block));
+}
+
+/// Notes a resume that failed. An end by a signal says nothing against the conversation.
+pub fn note_exit(block: &Block, exit: Exit) {
+    let mut core = block.agent.core.lock();
+    let trying = core.memory.resume.as_mut().filter(|resume| matches!(resume.stage, Stage::Trying(_)));
+    if let (Some(resume), Exit::Code(1..128)) = (trying, exit) {
+        resume.stage = Stage::Failed;
+    }
 }
 
 /// For the shell's wrapper around a typed command.
@@ -227,15 +237,11 @@ impl Core {
         }
     }
 
-    /// Notes a resume that failed, and forgets an agent that its shell has outlived.
+    /// Forgets an agent that its shell has outlived.
     pub fn settle_resume(&mut self, block: &Block, info: &BlockInfo, now: Timestamp) {
         let Some(resume) = &mut self.memory.resume else { return };
         let is_live = block.program().is_some_and(|program| program.exit.is_none());
         match resume.stage {
-            // An end by a signal says nothing against the conversation.
-            Stage::Trying(_) if !info.shell && matches!(info.exit_code, Some(1..128)) => {
-                resume.stage = Stage::Failed;
-            }
             Stage::Left(at) if is_live && now.since(at) > ON_PURPOSE => self.memory.resume = None,
             Stage::Due(at) | Stage::Typed(at) | Stage::Trying(at)
                 if info.shell

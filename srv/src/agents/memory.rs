@@ -10,7 +10,7 @@ use troupe_proto::block::Status;
 use troupe_proto::event::What;
 use troupe_proto::rpc::RequestKey;
 use troupe_proto::units::Timestamp;
-use troupe_proto::{BlockInfo, ErrorKind, Result, fail};
+use troupe_proto::{BlockInfo, Result, fail};
 
 use super::adapters::Adapter;
 use super::launch::Resume;
@@ -48,6 +48,8 @@ pub struct Memory {
     pub live: Option<Live>,
     /// Status records up to this one were left by a program that is gone.
     pub stale: u64,
+    /// An agent has come and gone here.
+    pub has_left: bool,
     pub resume: Option<Resume>,
     /// The words that we put in the last launch.
     pub added: Vec<String>,
@@ -119,7 +121,7 @@ impl Core {
         Ok(match (self.queue.stage(id).ok_or_else(withdrawn)?, until) {
             (_, Follow::Queued) => Some(Progress::Queued),
             (Stage::Failed(error), _) => return Err(error.clone()),
-            (Stage::Queued | Stage::Typing | Stage::Entered, _) => None,
+            (Stage::Queued | Stage::Typing | Stage::Pasted(_) | Stage::Entered, _) => None,
             (_, Follow::Submitted) => Some(Progress::Submitted),
             (Stage::Finished(outcome), _) => Some(Progress::Finished { outcome: outcome.clone() }),
             (Stage::Submitted, _) => {
@@ -151,10 +153,10 @@ impl Core {
     }
 
     pub fn info(&self, block: &BlockInfo, now: Timestamp) -> Option<AgentInfo> {
-        let waiting = |kind: AgentKind, reason: &str| {
+        let waiting = |kind: AgentKind, reason: Option<&str>| {
             let session_id = self.memory.resume.as_ref().and_then(|resume| resume.session.clone());
             AgentInfo {
-                reason: Some(reason.into()),
+                reason: reason.map(String::from),
                 session_id,
                 ..Tracker::new(kind, Beginning::Resume, now).info(now)
             }
@@ -167,12 +169,12 @@ impl Core {
             },
             (Some(live), _) => live.tracker.info(now),
             (None, Some(resume)) if resume.is_due() && !block.status.has_ended() => {
-                waiting(resume.kind, "resuming")
+                waiting(resume.kind, Some("resuming"))
             }
             _ if block.status.has_ended() || block.status == Status::Provisioned => return None,
             _ => waiting(
                 Adapter::parse(&block.argv).filter(|cli| cli.args.is_interactive())?.adapter.kind,
-                "restarting",
+                (block.status == Status::Restarting).then_some("restarting"),
             ),
         };
         info.queued = self.queue.unsent() as u32;
@@ -240,9 +242,6 @@ impl Agent {
         }
         let mut core = self.core.lock();
         core.loaded = true;
-        let cut_short = ErrorKind::OutcomeUnknown.with("the prompt was not submitted: the server went away while typing it; part of it may be in the input box");
-        core.queue
-            .fail(|stage| (*stage == Stage::Typing).then(|| cut_short.clone()), Timestamp::now());
         core.look(block, Timestamp::now());
         drop(core);
         drop(self.publish(server, block));

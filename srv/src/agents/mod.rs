@@ -42,7 +42,7 @@ use troupe_proto::units::Timestamp;
 pub use self::adapters::{Adapter, Args, ContextHooks, Missed};
 pub use self::handlers::take_session;
 pub use self::hook::{Beginning, Hook, HookEvent};
-pub use self::launch::{is_agent, prepare_run};
+pub use self::launch::{is_agent, note_exit, prepare_run};
 use self::memory::Core;
 pub use self::queue::{NewPrompt, PromptId};
 pub use self::standing::Standing;
@@ -88,7 +88,6 @@ pub enum Happening {
 /// The running agent of a known CLI.
 pub struct Details {
     pub kind: AgentKind,
-    pub pid: u32,
     /// The command, after its interpreter if it has one.
     pub program: Vec<String>,
     pub args: Args,
@@ -96,8 +95,6 @@ pub struct Details {
     pub env: Env,
     pub cwd: Option<PathBuf>,
     pub transcript: Option<PathBuf>,
-    /// Whether any hook has been heard from this run.
-    pub heard: bool,
 }
 
 #[derive(Default)]
@@ -179,13 +176,11 @@ impl Agent {
         let invocation = Adapter::parse(argv)?;
         Some(Details {
             kind: live.tracker.kind,
-            pid,
             program: invocation.program.to_vec(),
             args: invocation.args,
             env: procs::environ(pid)?.into_iter().collect(),
             cwd: procs::cwd(pid),
             transcript: live.transcript.as_ref().map(|tail| tail.path.clone()),
-            heard: live.tracker.heard,
         })
     }
 

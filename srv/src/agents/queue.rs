@@ -11,6 +11,8 @@ use troupe_proto::text::{clip, one_line};
 use troupe_proto::units::Timestamp;
 use troupe_proto::{Error, ErrorKind, Result, fail};
 
+use super::track::Fingerprint;
+
 const MAX_BYTES: usize = 1 << 20;
 const MAX_WAITING: usize = 1000;
 const MAX_WAITING_BYTES: usize = 64 << 20;
@@ -37,6 +39,8 @@ pub struct NewPrompt {
 pub enum Stage {
     Queued,
     Typing,
+    /// All of it was read, and Enter has not been pressed.
+    Pasted(Fingerprint),
     Entered,
     Submitted,
     Finished(Outcome),
@@ -61,7 +65,7 @@ pub struct Queue {
 
 impl Stage {
     fn is_unsent(&self) -> bool {
-        matches!(self, Stage::Queued | Stage::Typing | Stage::Entered)
+        !self.is_over() && *self != Stage::Submitted
     }
 
     fn is_over(&self) -> bool {
@@ -118,6 +122,12 @@ impl Queue {
 
     pub fn next(&self) -> Option<&Prompt> {
         self.waiting().next()
+    }
+
+    pub fn being_typed(&self) -> Option<&Prompt> {
+        self.prompts
+            .values()
+            .find(|prompt| matches!(prompt.stage, Stage::Typing | Stage::Pasted(_)))
     }
 
     pub fn unsent(&self) -> usize {
@@ -184,6 +194,10 @@ impl Queue {
 
 pub fn not_sent(why: impl std::fmt::Display) -> Error {
     ErrorKind::Failed.with(format_args!("the prompt was not submitted: {why}"))
+}
+
+pub fn exited() -> Error {
+    not_sent("the agent exited first")
 }
 
 fn is_blank(c: char) -> bool {

@@ -13,9 +13,9 @@ use troupe_proto::{ErrorKind, Result};
 
 use super::adapters::Adapter;
 use super::memory::Core;
-use super::queue::{Prompt, Stage, literal, not_sent};
+use super::queue::{Prompt, Stage, exited, literal, not_sent};
 use super::recognise::Identity;
-use super::screen::{self, Input};
+use super::screen::{self, Input, is_mid_frame};
 use super::track::{Awaited, Fingerprint, Way};
 use super::{Details, features};
 use crate::blocks::Block;
@@ -77,6 +77,11 @@ impl Core {
 
 pub async fn run(server: &Arc<Server>, block: &Arc<Block>) {
     let agent = &block.agent;
+    let cut_short = agent.core.lock().queue.being_typed().cloned();
+    if let Some(prompt) = cut_short {
+        let typist = Typist { server, block, prompt };
+        typist.conclude(typist.after_crash().await);
+    }
     loop {
         let (mut changes, mut output) = (agent.changed.subscribe(), block.console.subscribe());
         let prompt = agent.until(|core| core.queue.next().cloned()).await;
@@ -97,14 +102,7 @@ pub async fn run(server: &Arc<Server>, block: &Arc<Block>) {
                 continue;
             }
         };
-        if let Err(error) = sent {
-            let mut core = agent.core.lock();
-            core.notices.push(error.message.clone());
-            core.queue.advance(typist.prompt.id, Stage::Failed(error), Timestamp::now());
-            core.memory.live.iter_mut().for_each(|live| live.tracker.forget_expected());
-        }
-        drop(agent.publish(server, block));
-        agent.wake();
+        typist.conclude(sent);
         tokio::task::yield_now().await;
     }
 }
@@ -116,6 +114,18 @@ struct Typist<'a> {
 }
 
 impl Typist<'_> {
+    fn conclude(&self, sent: Result<()>) {
+        let agent = &self.block.agent;
+        if let Err(error) = sent {
+            let mut core = agent.core.lock();
+            core.notices.push(error.message.clone());
+            core.queue.advance(self.prompt.id, Stage::Failed(error), Timestamp::now());
+            core.memory.live.iter_mut().for_each(|live| live.tracker.forget_expected());
+        }
+        drop(agent.publish(self.server, self.block));
+        agent.wake();
+    }
+
     /// Stores the prompt's next stage.
     async fn advance(&self, stage: Stage) -> Result<()> {
         self.block.agent.core.lock().queue.advance(self.prompt.id, stage, Timestamp::now());
@@ -158,39 +168,49 @@ impl Typist<'_> {
     async fn by_keyboard(&self) -> Result<()> {
         let Some(text) = self.begin().await? else { return Ok(()) };
         let target = self.afresh(|core| {
-            let live = core.memory.live.as_ref().filter(|_| core.hold(self.block).is_none())?;
-            Some((live.process?, Adapter::of(live.tracker.kind)))
+            core.memory.live.as_ref().filter(|_| core.hold(self.block).is_none())?.process
         });
-        let Some((process, adapter)) = target.filter(|_| self.is_at(Stage::Typing)) else {
+        let Some(process) = target.filter(|_| self.is_at(Stage::Typing)) else {
             return self.advance(Stage::Queued).await;
         };
 
         let keyboard = self.block.console.reserve().map_err(not_sent)?;
-        let pressed = self.type_and_enter(&keyboard, process, adapter, &text).await;
-        if pressed.is_err() {
-            keyboard.discard_unread();
+        let print = Fingerprint::of(&text);
+        let typing = async {
+            self.paste(&keyboard, process, &text).await?;
+            self.advance(Stage::Pasted(print.clone())).await?;
+            self.press_enter(&keyboard, process, print).await
+        };
+        typing.await.inspect_err(|_| keyboard.discard_unread())
+    }
+
+    /// Takes up a prompt that the last server was typing when it went away.
+    async fn after_crash(&self) -> Result<()> {
+        let console = &self.block.console;
+        let process = self.afresh(|core| core.memory.live.as_ref()?.process);
+        let process = process.filter(|process| process.has_terminal(console));
+        let process = process.ok_or_else(exited)?;
+        let keyboard = console.reserve().map_err(not_sent)?;
+        match &self.prompt.stage {
+            Stage::Pasted(print) if console.last_input().is_none() => {
+                return self.press_enter(&keyboard, process, print.clone()).await;
+            }
+            // Or the agent would take the user's next keys for the rest of the paste.
+            Stage::Typing if console.with(|term| term.modes().bracketed_paste) => {
+                let _ = keyboard.write(b"\x1b[201~").await;
+            }
+            _ => {}
         }
-        pressed
+        Err(not_sent("the server went away while typing it; part of it may be in the input box"))
     }
 
     fn is_at(&self, stage: Stage) -> bool {
         self.block.agent.core.lock().queue.stage(self.prompt.id) == Some(&stage)
     }
 
-    async fn type_and_enter(
-        &self,
-        keyboard: &Reserved<'_>,
-        process: Identity,
-        adapter: Option<&Adapter>,
-        text: &str,
-    ) -> Result<()> {
+    async fn paste(&self, keyboard: &Reserved<'_>, process: Identity, text: &str) -> Result<()> {
         let console = &self.block.console;
-        let is_there = || {
-            process
-                .has_terminal(console)
-                .then_some(())
-                .ok_or_else(|| not_sent("the agent exited first"))
-        };
+        let is_there = || process.has_terminal(console).then_some(()).ok_or_else(exited);
         let mut bytes = Vec::new();
         // Outside a paste, a line feed is the new line that does not submit.
         console.with(|term| match term.modes().bracketed_paste {
@@ -217,21 +237,32 @@ impl Typist<'_> {
             })
             .await?;
         }
+        Ok(())
+    }
 
+    async fn press_enter(
+        &self,
+        keyboard: &Reserved<'_>,
+        process: Identity,
+        print: Fingerprint,
+    ) -> Result<()> {
+        let console = &self.block.console;
+        let adapter = self.afresh(|core| Adapter::of(core.memory.live.as_ref()?.tracker.kind));
         let shows_draft = || {
-            is_there()?;
-            self.afresh(|core| match &core.memory.live {
-                Some(live) if live.tracker.hold(Timestamp::now()) == Some(Hold::Dialog) => {
-                    Err(not_sent("a dialog opened while it was being typed"))
+            self.afresh(|core| {
+                let live = core.memory.live.as_ref().filter(|_| process.has_terminal(console));
+                let tracker = &live.ok_or_else(exited)?.tracker;
+                if tracker.hold(Timestamp::now()) == Some(Hold::Dialog) {
+                    return Err(not_sent("a dialog opened while it was being typed"));
                 }
-                Some(live) => Ok(adapter.is_none() || live.tracker.sight().input == Input::Draft),
-                None => Err(not_sent("the agent exited first")),
+                Ok(adapter.is_none()
+                    || (tracker.sight().input == Input::Draft && !is_mid_frame(console)))
             })
         };
         let unseen = "it never showed in the input box";
         self.wait_until(unseen, shows_draft).await?;
         sleep(adapter.map_or(ENTER_GAP, |adapter| adapter.enter_gap)).await;
-        self.expect(text, if self.prompt.new.command { Way::Command } else { Way::Typed }).await?;
+        self.expect(print, if self.prompt.new.command { Way::Command } else { Way::Typed }).await?;
         // Nothing is awaited between the last check and the key.
         self.wait_until(unseen, shows_draft).await?;
         let mut enter = Vec::new();
@@ -255,8 +286,8 @@ impl Typist<'_> {
         Ok(())
     }
 
-    async fn expect(&self, text: &str, way: Way) -> Result<()> {
-        let (id, origin, print) = (self.prompt.id, self.prompt.new.origin, Fingerprint::of(text));
+    async fn expect(&self, print: Fingerprint, way: Way) -> Result<()> {
+        let (id, origin) = (self.prompt.id, self.prompt.new.origin);
         let ours = Awaited { id, origin, print, way, at: Timestamp::now(), submitted: false };
         self.block
             .agent
@@ -290,7 +321,7 @@ impl Typist<'_> {
             return Ok(());
         };
         let Some(text) = self.begin().await? else { return Ok(()) };
-        self.expect(&text, Way::Inbox).await?;
+        self.expect(Fingerprint::of(&text), Way::Inbox).await?;
         let mut command = tokio::process::Command::new(program);
         command
             .args(script)

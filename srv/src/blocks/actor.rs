@@ -162,7 +162,9 @@ impl BlockActor {
                     if program.is_none_or(|program| program.exit.is_some()) =>
                 {
                     self.block.console.disconnect().await;
-                    Input::Ended(program.and_then(|program| program.exit).unwrap_or(Exit::Unknown))
+                    let exit = program.and_then(|program| program.exit).unwrap_or(Exit::Unknown);
+ agents::note_exit(&self.block, exit);
+ Input::Ended(exit)
                 }
                 Phase::Removing => return self.remove().await,
                 _ => return self.rest(&life, stored).await,

@@ -66,10 +66,10 @@ impl Dialect {
             Dialect::Bash => format!(
                 "if ! declare -F {name} >/dev/null && type -P {name} >/dev/null; then function {name} {{ {launch} \"$@\"; }}; fi\n"
             ),
-            // This is read before .zshrc, which may be what puts the agent on the PATH.
-            Dialect::Zsh => {
-                format!("(( $+functions[{name}] )) || function {name} {{ {launch} \"$@\"; }}\n")
-            }
+            // At the first prompt, since this is read before .zshrc.
+            Dialect::Zsh => format!(
+                "__troupe_{name}() {{ precmd_functions=(${{precmd_functions:#__troupe_{name}}}); (( $+functions[{name}] )) || ! whence -p {name} >/dev/null || function {name} {{ {launch} \"$@\"; }} }}; precmd_functions+=(__troupe_{name})\n"
+            ),
             Dialect::Fish => format!(
                 "if not functions -q {name}; and command -q {name}; function {name}; {launch} $argv; end; end\n"
             ),

@@ -6,7 +6,7 @@ mod state;
 mod tui;
 
 use troupe_dev::agent::{Agents, Cli};
-use troupe_dev::{Signal, signal};
+use troupe_dev::{App, Signal, signal};
 
 /// Each mix of evidence that an agent can be followed by.
 const EVIDENCE: [&str; 5] =
@@ -56,4 +56,22 @@ fn wait_held(agents: &Agents, block: &str, hold: &str) {
         queue if queue["hold"] == hold => Ok(()),
         queue => Err(queue.to_string()),
     });
+}
+
+/// A puppet under the name `claude`, which shows only what the test has it write.
+fn puppet(agents: &Agents) -> App {
+    App::start(agents, |argv| {
+        let script = agents.write("puppet/claude", format!("{}\n", argv.join(" ")));
+        agents.new_block(&["--", "sh", &script])
+    })
+}
+
+const INPUT_BOX: &str = "\x1b[H\x1b[J────────\r\n❯ \r\n────────\x1b[2;3H";
+
+/// Waits until the block's one prompt has left the queue, and is not yet submitted.
+fn wait_typing(agents: &Agents, block: &str) {
+    let has_left = || agents.json(&["queue", block])["prompts"][0].is_null();
+    agents.wait_block(block, |info| info["agent"]["queued"] == 1 && has_left());
+    // Answered only once all that came before it is stored.
+    agents.ok(&["rename", block, "typing"]);
 }

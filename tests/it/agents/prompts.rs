@@ -147,9 +147,7 @@ fn a_prompt_for_an_agent_that_exits_never_reaches_its_shell() {
 
     let hung = typed(&agents, "FAKE_AGENT=deaf claude");
     let asked = agents.spawn(&["prompt", &hung, "touch leaked\ntouch leaked"]);
-    agents.wait_block(&hung, |info| {
-        info["agent"]["queued"] == 1 && agents.json(&["queue", &hung])["prompts"][0].is_null()
-    });
+    wait_typing(&agents, &hung);
     kill_agent(&agents, &hung);
     asked.finish().assert_error(1, "exited first");
 

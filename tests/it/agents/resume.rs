@@ -149,3 +149,26 @@ fn the_files_of_a_run_go_with_it() {
     troupe_dev::wait_until("the plugin is gone", || plugins().is_empty());
     assert!(!agents.home().join(".claude/settings.json").exists());
 }
+
+#[test]
+fn a_prompt_is_typed_once_and_entered_once_whenever_the_server_dies() {
+    let agents = fake();
+    let app = puppet(&agents);
+    app.write(format!("\x1b[?2004h{INPUT_BOX}"));
+    let asked = agents.spawn(&["prompt", &app.block, "whole"]);
+    app.expect("\x1b[200~whole\x1b[201~");
+    let database =
+        format!("cat $(find {} -name '*.db*') | grep -aq Pasted", agents.troupe_home().display());
+    troupe_dev::wait_until("the paste is known to be whole", || agents.sh(&database).code == 0);
+    agents.kill_server();
+    app.write("whole");
+    app.expect("\r");
+    app.write(format!("{INPUT_BOX}\x1b]7501;state=working\x07"));
+    asked.finish().ok();
+
+    let deaf = agents.start_with("deaf");
+    let asked = agents.spawn(&["prompt", &deaf, "cut short"]);
+    wait_typing(&agents, &deaf);
+    agents.kill_server();
+    asked.finish().assert_error(1, "went away while typing");
+}

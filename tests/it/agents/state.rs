@@ -1,6 +1,6 @@
 //! What state an agent is in, by each kind of evidence.
 
-use troupe_dev::{App, json};
+use troupe_dev::json;
 
 use super::*;
 
@@ -87,8 +87,10 @@ fn a_subagent_is_listed_while_it_runs() {
     let call = r#"@@tool Agent {"description": "Look around", "prompt": "@\u0040hold sub"}"#;
     agents.ok(&["prompt", &block, call]);
     agents.wait_block(&block, |info| info["agent"]["subagents"][0]["description"] == "Look around");
+    agents.host(&["attach", &block]).wait_text("└ Look around");
     agents.api.release("sub");
-    assert_eq!(agents.wait_state(&block, "done")["subagents"], json!([]));
+    agents.ok(&["wait", &block, "--state", "idle"]);
+    assert_eq!(agents.json(&["show", &block])["agent"]["subagents"], json!([]));
 }
 
 #[test]
@@ -112,14 +114,6 @@ fn a_wait_is_for_any_or_all_and_fails_when_its_agent_is_gone() {
     agents.run(&["wait", &two, "--state", "idel"]).assert_error(1, "no state");
 }
 
-/// A puppet under the name `claude`, which shows only what the test has it write.
-fn puppet(agents: &Agents) -> App {
-    App::start(agents, |argv| {
-        let script = agents.write("puppet/claude", format!("{}\n", argv.join(" ")));
-        agents.new_block(&["--", "sh", &script])
-    })
-}
-
 fn hook(agents: &Agents, block: &str, event: &str) {
     let payload =
         json!({"hook_event_name": event, "session_id": "s", "prompt": "go", "tool_name": "Bash"});
@@ -129,7 +123,6 @@ fn hook(agents: &Agents, block: &str, event: &str) {
         .ok();
 }
 
-const INPUT_BOX: &str = "\x1b[H\x1b[J────────\r\n❯ \r\n────────\x1b[2;3H";
 const MENU: &str = "\x1b[H\x1b[J Allow it?\r\n ❯ 1. Allow\r\n   2. Deny";
 
 #[test]

@@ -5,12 +5,15 @@ use std::path::Path;
 
 use ratatui::layout::{Margin, Rect};
 use ratatui::style::{Style, Stylize};
+use troupe_proto::agent::Subagent;
 use troupe_proto::layout::{Workspace, WorkspaceId};
 use troupe_proto::text::clip;
 use troupe_proto::{BlockId, BlockInfo};
 
 use super::{Canvas, Target, block, row};
 use crate::server::Server;
+
+const MAX_SUBAGENTS: usize = 5;
 
 #[derive(Default)]
 pub struct Sidebar {
@@ -34,6 +37,7 @@ enum Row<'a> {
     Block(&'a BlockInfo, Option<usize>),
     /// With its workspace's branch.
     Detail(&'a BlockInfo, Option<&'a str>),
+    Subagent(&'a BlockInfo, &'a Subagent),
 }
 
 impl Sidebar {
@@ -79,6 +83,9 @@ impl Sidebar {
                 for (nth, block) in blocks.enumerate() {
                     rows.push(Row::Block(block, (nth == 0).then_some(index + 1)));
                     rows.extend(details.then_some(Row::Detail(block, usual)));
+                    let subagents = block.agent.iter().flat_map(|agent| &agent.subagents);
+                    let subagents = subagents.take(if details { MAX_SUBAGENTS } else { 0 });
+                    rows.extend(subagents.map(|subagent| Row::Subagent(block, subagent)));
                 }
             }
         }
@@ -131,6 +138,11 @@ impl Sidebar {
                 Row::Block(info, tab) => {
                     let inside = entry(canvas, line, info, focus);
                     headline(canvas, inside, server, info, tab);
+                }
+                Row::Subagent(info, Subagent { id, kind, description }) => {
+                    let inside = entry(canvas, line, info, focus);
+                    let name = description.as_ref().or(kind.as_ref()).unwrap_or(id);
+                    canvas.left(inside, format!("    └ {name}").fg(theme.muted));
                 }
                 Row::Detail(info, usual) => {
                     let mut inside = entry(canvas, line, info, focus);

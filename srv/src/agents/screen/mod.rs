@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 use troupe_proto::vt::Attrs;
 use troupe_term::Terminal;
 
+use crate::console::Console;
+
 /// Patterns for what one CLI draws.
 pub struct Rules {
     pub busy_title: Regex,
@@ -217,6 +219,11 @@ impl Screen<'_> {
             self.rows[..before].iter().rev().map(|row| unboxed(row)).filter(|row| !row.is_empty());
         above.take(20).find(|row| row.ends_with('?')).map(String::from)
     }
+}
+
+/// Whether the screen is half drawn. A frame that is never closed does not count for long.
+pub fn is_mid_frame(console: &Console) -> bool {
+    console.with(|term| term.synchronized()) && console.last_output().elapsed().as_millis() < 500
 }
 
 /// For a program with no adapter: whether the cursor follows nothing, or only a prompt sign.

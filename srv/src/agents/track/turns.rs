@@ -193,7 +193,10 @@ impl Turns {
         let ours = self.awaited.as_ref().filter(|ours| ours.print == *print);
         let origin = ours.map_or(Origin::User, |ours| ours.origin);
         self.is_for_memory = origin == Origin::Memory;
-        self.news.push(Happening::Prompted { text: text.to_owned(), origin });
+        // Claude Code prompts itself when background work ends.
+        if !text.starts_with("<task-notification>") {
+            self.news.push(Happening::Prompted { text: text.to_owned(), origin });
+        }
     }
 
     fn name(&mut self, print: &Fingerprint, may_be_ours: bool, now: Timestamp) {

@@ -9,7 +9,7 @@ use troupe_proto::{BlockInfo, ErrorKind};
 
 use crate::agents::adapters::{Adapter, Search};
 use crate::agents::memory::{Core, Live};
-use crate::agents::queue::{Stage, not_sent};
+use crate::agents::queue::{Stage, exited};
 use crate::agents::recognise::{self, Identity};
 use crate::agents::track::{Report, Tracker};
 use crate::agents::{Beginning, is_agent, screen};
@@ -127,12 +127,18 @@ impl Core {
 
         let Some(live) = self.memory.live.as_mut().filter(|live| !live.suspended) else { return };
         let adapter = Adapter::of(live.tracker.kind);
+        let is_mid_frame = screen::is_mid_frame(&block.console);
+        // Until a CLI takes the terminal, the screen is as the one before it left it.
+        let is_inherited = self.memory.has_left && !live.tracker.was_ready && block.console.is_line_buffered();
         let sight = block.console.with(|term| match adapter {
-            Some(adapter) if !term.synchronized() => screen::look(&adapter.rules, term),
+            _ if is_inherited => Default::default(),
+            Some(adapter) if !is_mid_frame => screen::look(&adapter.rules, term),
             _ => live.tracker.sight().clone(),
         });
         if adapter.is_some()
-            && (sight != *live.tracker.sight() || live.tracker.is_news(report.as_ref()))
+            && (is_mid_frame
+                || sight != *live.tracker.sight()
+                || live.tracker.is_news(report.as_ref()))
         {
             self.search_until = now + SEARCH;
         }
@@ -168,7 +174,7 @@ impl Core {
         let Some(live) = &mut self.memory.live else { return };
         live.tracker.end(now);
         self.pass_on_news(now);
-        self.memory.live = None;
+        (self.memory.live, self.memory.has_left) = (None, true);
         self.memory.stale = block
             .console
             .with(|term| term.status().iter().map(|record| record.seq).max())
@@ -179,7 +185,7 @@ impl Core {
         let comes_back = is_agent(&info.argv) || block.record(|record| record.life.interrupted);
         let why = |stage: &Stage| match stage {
             Stage::Queued if comes_back => None,
-            Stage::Queued | Stage::Typing => Some(not_sent("the agent exited first")),
+            Stage::Queued | Stage::Typing | Stage::Pasted(_) => Some(exited()),
             _ => Some(
                 ErrorKind::OutcomeUnknown
                     .with("outcome unknown: the agent exited just after the prompt was typed"),
@@ -201,10 +207,7 @@ impl Core {
             }
         };
         if !is_expected {
-            let failed = self.queue.fail(
-                |stage| (*stage == Stage::Queued).then(|| not_sent("the agent exited first")),
-                now,
-            );
+            let failed = self.queue.fail(|stage| (*stage == Stage::Queued).then(|| exited()), now);
             self.tell_of_dropped(failed);
         }
     }
