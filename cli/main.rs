@@ -40,7 +40,7 @@ use crate::output::{Failure, Outcome};
 #[derive(Parser)]
 #[command(name = "troupe", version)]
 struct Cli {
-    /// Act on the server of this machine, through ssh; the TUI takes several
+    /// Act on the server of another machine, through ssh; the TUI takes several
     #[arg(long, value_name = "HOST")]
     host: Vec<String>,
     #[command(subcommand)]

@@ -11,7 +11,7 @@ use crate::{BlockId, params, replies, words};
 replies! {
     /// What became of one block or worktree.
     pub struct Step {
-        /// A block's name, or a worktree's folder.
+        /// A block's name, or `worktree` and a branch.
         pub name: String,
         pub block: Option<BlockId>,
         pub outcome: StepOutcome,

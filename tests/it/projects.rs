@@ -182,3 +182,16 @@ fn a_mistake_gets_its_file_and_line_and_starts_nothing() {
     }
     assert_eq!(sandbox.json(&["ls"]), json!([]));
 }
+
+#[test]
+fn a_service_saved_with_crlf_comes_back_from_a_stopped_server_with_its_variables() {
+    let sandbox = Sandbox::new();
+    let file = "env.PORT = 8000\n[[block]]\nname = 'web'\nrestart = 'always'\ncommand = '''\necho $PORT >> ports\nexec cat\n'''\n";
+    sandbox.write("troupe.toml", file.replace('\n', "\r\n"));
+    let ports = || sandbox.sh("cat ports").stdout;
+    sandbox.ok(&["up"]);
+    wait_until("it has started", || ports() == "8000\n");
+    sandbox.ok(&["server", "stop"]);
+    sandbox.ok(&["server", "start"]);
+    wait_until("it has started again", || ports() == "8000\n8000\n");
+}

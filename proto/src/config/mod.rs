@@ -151,11 +151,16 @@ impl Config {
 
     /// The file's text. A missing file is an empty one.
     pub fn read(file: &Path) -> Result<String> {
-        match std::fs::read_to_string(file) {
+        match read_toml(file) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(String::new()),
             read => read.doing(format_args!("read {}", file.display())),
         }
     }
+}
+
+/// The parser would keep a CRLF in a multi-line string, and a shell takes its CR for part of a word.
+pub fn read_toml(file: &Path) -> io::Result<String> {
+    Ok(std::fs::read_to_string(file)?.replace("\r\n", "\n"))
 }
 
 /// Parses the text of `file`. A mistake is reported with its file and line.

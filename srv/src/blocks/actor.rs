@@ -143,6 +143,9 @@ impl BlockActor {
             let stored = self.block.record(|record| record.spec.stored_env.clone());
             let mut env = environment::inherit(&self.server, env);
             env.extend(stored);
+            env.extend(
+                crate::project::declared_env(&self.server, self.block.id).await.unwrap_or_default(),
+            );
             self.block.set_env(Some(env));
         }
         self.drive(Some(input)).await;

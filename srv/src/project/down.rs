@@ -46,13 +46,10 @@ async fn take_down(
     let Some(repository) = repository.filter(|_| !keep_worktrees) else { return Ok(steps) };
     for worktree in repository.worktrees().await? {
         if worktree.mark.as_ref().is_some_and(|mark| mark.file.as_ref() == Some(&file)) {
-            let name = worktree.path.display().to_string();
+            let name = format!("worktree {}", worktree.name());
             let (outcome, detail) =
                 match repository.remove(&server, &worktree, Removal::IfUnused).await {
-                    Ok(()) => (
-                        StepOutcome::Removed,
-                        Some(format!("the branch {} stays", worktree.name())),
-                    ),
+                    Ok(()) => (StepOutcome::Removed, Some("its branch stays".into())),
                     Err(error) => (StepOutcome::Kept, Some(error.message)),
                 };
             steps.push(Step { name, block: None, outcome, detail });

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde::de::{self, Deserializer};
 use toml::Spanned;
 use troupe_proto::block::{Probe, RestartPolicy};
-use troupe_proto::config::{mistake, parse_toml};
+use troupe_proto::config::{mistake, parse_toml, read_toml};
 use troupe_proto::error::Doing;
 use troupe_proto::layout::Side;
 use troupe_proto::units::Seconds;
@@ -94,7 +94,7 @@ impl ProjectFile {
             }
             Ok(_) => {}
         }
-        let source = fs::read_to_string(&path).doing(format_args!("read {shown}"))?;
+        let source = read_toml(&path).doing(format_args!("read {shown}"))?;
         let file: ProjectFile = parse_toml(&path, &source)?;
         file.check().map_err(|(at, why)| mistake(&path, &source, at.span().start, &why))?;
         Ok(ProjectFile { path, ..file })

@@ -4,12 +4,15 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
+use rusqlite::OptionalExtension;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use troupe_proto::block::Env;
 use troupe_proto::project::{Step, StepOutcome};
 use troupe_proto::{BlockId, Result};
 
 use super::file::{Declared, ProjectFile};
+use crate::actor::blocking;
 use crate::blocks::Block;
 use crate::server::Server;
 use crate::store::Json;
@@ -83,4 +86,18 @@ impl Member {
             Err(error) => self.step(StepOutcome::Failed, Some(error.message)),
         }
     }
+}
+
+/// The variables that a block's `troupe.toml` gave it. They are never stored, so after a reboot they
+/// come from the file again, provided that it still says the same.
+pub async fn declared_env(server: &Server, block: BlockId) -> Option<Env> {
+    let sql = "SELECT file, entry FROM project_blocks WHERE block = ?";
+    let row = server.store.call(move |db| {
+        db.query_row(sql, [block.0 as i64], |row| Ok((row.get(0)?, row.get(1)?))).optional()
+    });
+    let (file, Json(entry)): (String, Json<Entry>) = row.await.ok()??;
+    let file = blocking(|| ProjectFile::load(file.into())).await.ok()?.ok()?;
+    let declared = file.blocks.iter().find(|declared| *declared.name.get_ref() == entry.name)?;
+    let is_same = !Entry::of(&file, declared).differences(&entry).contains(&"env");
+    is_same.then(|| file.env_of(declared))
 }

@@ -8,3 +8,4 @@ mod up;
 
 pub use self::checkout::{Checkout, root};
 pub use self::file::ProjectFile;
+pub use self::members::declared_env;

@@ -221,9 +221,9 @@ impl Run {
                     fail!(CannotStart, "not started, since {name} failed");
                 }
             }
-            let mut env = self.env.clone();
-            env.extend(self.file.env_of(block));
-            Start { block: id.to_string(), base_env: Some(env) }.handle(&self.call).await?;
+            Start { block: id.to_string(), base_env: Some(self.env.clone()) }
+                .handle(&self.call)
+                .await?;
             if placed.outcome == StepOutcome::Unchanged {
                 placed.outcome = StepOutcome::Started;
             }
