@@ -11,3 +11,4 @@ mod project;
 mod remote;
 mod shells;
 mod survival;
+mod working_day;
