@@ -4,12 +4,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use tokio::sync::oneshot;
-use troupe_proto::agent::Origin;
 use troupe_proto::units::Timestamp;
 
+use super::Agent;
 use super::adapters::{Adapter, ContextHooks};
 use super::track::Start;
-use super::{Agent, PromptId};
 use crate::blocks::Block;
 
 pub struct Standing {
@@ -61,14 +60,5 @@ impl Agent {
         self.wake();
         let _ = done.await;
         self.until(|core| core.memory.outbox.is_empty().then_some(())).await;
-    }
-
-    /// Takes back every waiting prompt of this origin.
-    pub fn withdraw_all(&self, origin: Origin) {
-        let waiting = self.core.lock().queue.list();
-        waiting
-            .iter()
-            .filter(|prompt| prompt.origin == origin)
-            .for_each(|prompt| _ = self.withdraw(PromptId(prompt.id)));
     }
 }

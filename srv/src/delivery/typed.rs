@@ -123,7 +123,11 @@ pub async fn courier(server: Arc<Server>, block: Arc<Block>, urgent: bool) {
 
 /// Takes back a turn that was offered and has not begun.
 pub fn recall(block: &Block) {
-    block.agent.withdraw_all(Origin::Memory);
+    block
+        .agent
+        .unsent(Origin::Memory)
+        .into_iter()
+        .for_each(|prompt| _ = block.agent.withdraw(prompt));
 }
 
 /// Holds a prompt back while it is open whether memory must go in front of it.
