@@ -96,7 +96,8 @@ pub fn prepare_run(server: &Server, block: &Block, launch: &mut Launch) {
 /// Notes a resume that failed. An end by a signal says nothing against the conversation.
 pub fn note_exit(block: &Block, exit: Exit) {
     let mut core = block.agent.core.lock();
-    let trying = core.memory.resume.as_mut().filter(|resume| matches!(resume.stage, Stage::Trying(_)));
+    let trying =
+        core.memory.resume.as_mut().filter(|resume| matches!(resume.stage, Stage::Trying(_)));
     if let (Some(resume), Exit::Code(1..128)) = (trying, exit) {
         resume.stage = Stage::Failed;
     }

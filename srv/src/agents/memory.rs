@@ -74,6 +74,8 @@ pub struct Live {
     /// The next transcript that is found holds an earlier conversation.
     pub continues: bool,
     pub suspended: bool,
+    /// Until when its conversation may still be loading. See [`Adapter::loads_late`].
+    pub loading: Option<Timestamp>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

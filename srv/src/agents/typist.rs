@@ -44,6 +44,9 @@ impl Core {
         }) else {
             return Some(Hold::NotInForeground);
         };
+        if live.loading.is_some() {
+            return Some(Hold::Busy);
+        }
         let input = match live.tracker.kind {
             AgentKind::Other => {
                 let has_input = console.last_input().is_some_and(|at| {

@@ -166,8 +166,8 @@ impl BlockActor {
                 {
                     self.block.console.disconnect().await;
                     let exit = program.and_then(|program| program.exit).unwrap_or(Exit::Unknown);
- agents::note_exit(&self.block, exit);
- Input::Ended(exit)
+                    agents::note_exit(&self.block, exit);
+                    Input::Ended(exit)
                 }
                 Phase::Removing => return self.remove().await,
                 _ => return self.rest(&life, stored).await,

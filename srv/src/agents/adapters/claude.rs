@@ -63,6 +63,7 @@ pub static ADAPTER: Adapter = Adapter {
     locate,
     extend,
     resume: |session| vec!["--resume".into(), session.into()],
+    loads_late: false,
     inbox: None,
     needs_paste_mode: false,
     context: ContextHooks {

@@ -56,6 +56,7 @@ pub static ADAPTER: Adapter = Adapter {
     locate,
     extend,
     resume: |session| vec!["resume".into(), session.into()],
+    loads_late: false,
     inbox: Some(|session, text| {
         vec!["queue".into(), format!("--thread={session}"), format!("--message={text}")]
     }),

@@ -53,6 +53,7 @@ pub static ADAPTER: Adapter = Adapter {
     locate,
     extend,
     resume: |session| vec!["--resume".into(), session.into()],
+    loads_late: true,
     inbox: None,
     needs_paste_mode: true,
     context: ContextHooks { is_capped: false, missed: Missed::Always, bare_flags: "" },

@@ -39,6 +39,9 @@ pub struct Adapter {
     pub extend: fn(&Args, &Extras, &Path) -> io::Result<Vec<String>>,
     /// The words, ahead of all flags, that resume a conversation.
     pub resume: fn(&str) -> Vec<String>,
+    /// On a resume it shows its input box early, and loses what is submitted before it has written
+    /// to its transcript again.
+    pub loads_late: bool,
     /// The arguments that hand a running conversation a prompt with no typing, given both.
     pub inbox: Option<fn(&str, &str) -> Vec<String>>,
     /// How long after text an Enter still counts as part of it, with a margin.

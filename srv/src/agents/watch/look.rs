@@ -20,6 +20,8 @@ use crate::procs;
 pub const YOUNG_JOB: Duration = Duration::from_secs(30);
 /// After a change, the conversation is looked for this long, as its files may lag.
 pub const SEARCH: Duration = Duration::from_secs(1);
+/// The longest that a conversation takes to load, once the input box shows.
+const LOADING: Duration = Duration::from_secs(15);
 
 impl Core {
     pub fn look(&mut self, block: &Block, now: Timestamp) {
@@ -129,7 +131,8 @@ impl Core {
         let adapter = Adapter::of(live.tracker.kind);
         let is_mid_frame = screen::is_mid_frame(&block.console);
         // Until a CLI takes the terminal, the screen is as the one before it left it.
-        let is_inherited = self.memory.has_left && !live.tracker.was_ready && block.console.is_line_buffered();
+        let is_inherited =
+            self.memory.has_left && !live.tracker.was_ready && block.console.is_line_buffered();
         let sight = block.console.with(|term| match adapter {
             _ if is_inherited => Default::default(),
             Some(adapter) if !is_mid_frame => screen::look(&adapter.rules, term),
@@ -143,6 +146,8 @@ impl Core {
             self.search_until = now + SEARCH;
         }
         live.tracker.observe(report, sight, now);
+        let extended = |until| if live.tracker.was_ready { until } else { now + LOADING };
+        live.loading = live.loading.map(extended).filter(|&until| now < until);
     }
 
     fn arrive(
@@ -165,8 +170,17 @@ impl Core {
         if !continues {
             self.memory.reply = None;
         }
-        self.memory.live =
-            Some(Live { tracker, process, argv, transcript: None, continues, suspended: false });
+        let loads_late = continues && Adapter::of(kind).is_some_and(|adapter| adapter.loads_late);
+        let loading = loads_late.then_some(now + LOADING);
+        self.memory.live = Some(Live {
+            tracker,
+            process,
+            argv,
+            transcript: None,
+            continues,
+            loading,
+            suspended: false,
+        });
         self.search_until = now + SEARCH;
     }
 

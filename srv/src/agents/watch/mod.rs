@@ -31,6 +31,8 @@ const PAUSE_SETTLED: Duration = Duration::from_secs(1);
 const BREATH: Duration = Duration::from_millis(5);
 /// Between looks, while time alone may change something.
 const TICK: Duration = Duration::from_millis(100);
+/// From a resumed CLI's first write to its transcript until it has drawn the conversation.
+const LOADED: Duration = Duration::from_millis(500);
 
 struct Watcher<'a> {
     server: &'a Server,
@@ -92,8 +94,11 @@ impl Watcher<'_> {
         core.give_up_on_overdue(server.settings.get().agents.confirm_timeout.0, now);
         let is_resuming = core.type_resume(block, now);
         let live = core.memory.live.as_ref();
-        let is_unsettled =
-            live.is_some_and(|live| live.tracker.is_unsettled(now) || now < core.search_until);
+        let is_unsettled = live.is_some_and(|live| {
+            live.tracker.is_unsettled(now)
+                || now < core.search_until
+                || (live.loading.is_some() && live.tracker.was_ready)
+        });
         let is_settled_job = core.plain_job.is_some_and(|(job, since)| {
             now.since(since) > look::YOUNG_JOB
                 && !(block.info().shell && block.info().pid == Some(job))
@@ -168,6 +173,11 @@ impl Watcher<'_> {
         else {
             return;
         };
+        if batch.offset > tail.offset {
+            let drawn = Timestamp::now() + LOADED;
+            live.loading =
+                live.loading.filter(|_| live.tracker.was_ready).map(|until| until.min(drawn));
+        }
         live.transcript = Some(Tail { offset: batch.offset, recalled: true, ..tail });
         past.into_iter().for_each(|past| live.tracker.recall(past.entries));
         live.tracker.record(batch.entries, Timestamp::now());
