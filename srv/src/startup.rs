@@ -32,6 +32,7 @@ pub fn serve(paths: Paths) -> Result<()> {
     // Programs are the keeper's children, and keep the user's own mask.
     let _ = crate::worktree::USER_UMASK
         .set(rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o077)));
+    crate::procs::share_heap();
     private_folder(&paths.state)?;
     log_to(&paths.state);
     // One thread: a key's echo never waits for a hop, and an idle server has nothing to wake.

@@ -53,6 +53,16 @@ pub fn open_files(pid: u32) -> Vec<PathBuf> {
     links.filter_map(|link| fs::read_link(link.path()).ok()).collect()
 }
 
+/// Has every thread use one heap. glibc would give each its own, whose free end `trim_heap` cannot
+/// reach. To be called before any thread is started.
+pub fn share_heap() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: no other thread is allocating yet.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1);
+    }
+}
+
 /// Hands freed heap back to the system, which glibc otherwise keeps.
 pub fn trim_heap() {
     #[cfg(target_env = "gnu")]

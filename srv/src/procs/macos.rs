@@ -59,6 +59,9 @@ pub fn open_files(_: u32) -> Vec<PathBuf> {
     Vec::new()
 }
 
+/// The system's allocator needs no tuning.
+pub fn share_heap() {}
+
 /// The system's allocator returns freed memory by itself.
 pub fn trim_heap() {}
 
