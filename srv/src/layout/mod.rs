@@ -22,7 +22,9 @@ use crate::store::Json;
 /// The model as it stands, for anyone to read. It outlives a crash of the actor.
 pub type Published = tokio::sync::watch::Sender<Arc<Model>>;
 
-pub struct Change(Box<dyn FnOnce(&mut Model) -> Result<()> + Send>, Reply<Result<()>>);
+type Edit = Box<dyn FnOnce(&mut Model) -> Result<()> + Send>;
+
+pub struct Change(Edit, Reply<Result<()>>);
 
 /// Asks at once, and returns the wait for the outcome. An edit that fails leaves no trace.
 pub fn change<F>(server: &Server, edit: F) -> impl Future<Output = Result<()>> + use<F>

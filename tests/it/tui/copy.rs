@@ -67,6 +67,7 @@ fn paging_loads_older_lines_as_it_goes() {
 fn brackets_jump_between_prompts() {
     let sandbox = Sandbox::new();
     let host = attach(&sandbox, &[], sized(80, 24));
+    host.wait(|screen| screen.row(0) == "$");
     for command in ["seq 100", "seq 200 300"] {
         sandbox.ok(&["send", "b1", command, "--enter"]);
         sandbox.wait_screen("b1", |screen| {

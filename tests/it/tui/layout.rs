@@ -23,7 +23,7 @@ fn troupe_opens_a_shell_and_leaves_when_the_last_one_ends() {
     host.send("mkdir sub; cd sub; stty size\r");
     host.wait_text("23 80");
     sandbox.wait_block("b1", |info| info["cwd"].as_str().unwrap().ends_with("sub"));
-    host.wait(|_| host.title().contains("~/sub"));
+    wait_until("the title names the folder", || host.title().contains("~/sub"));
     press(&host, "%echo $TROUPE_BLOCK in ${PWD##*/}\r");
     host.wait_text("b2 in sub");
     host.send("exit\r");
@@ -100,7 +100,7 @@ fn closing_asks_first_only_if_something_is_running() {
     press(&host, "csleep 99 & echo $((6*7))\r");
     host.wait_text("42");
     press(&host, "c");
-    sandbox.wait_block("b1", |_| sandbox.run(&["read", "b3"]).stdout.starts_with('$'));
+    host.wait(|screen| status(screen).contains("3 bash") && screen.row(0) == "$");
     press(&host, "x");
     wait_equal(|| tabs(&sandbox), ["b1", "b2"]);
     press(&host, "&");
