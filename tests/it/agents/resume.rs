@@ -130,6 +130,7 @@ fn an_agent_its_switches_and_its_queue_come_back_at_the_first_attach_after_a_reb
     let agents = fake();
     let block = agents.start(&["--env", "X=1"]);
     agents.ok(&["prompt", &block, "@@hold never"]);
+    agents.api.wait_prompt("never");
     agents.ok(&["prompt", &block, "queued", "--queue"]);
     agents.ok(&["server", "stop"]);
     let _host = agents.host(&[]);

@@ -221,7 +221,7 @@ impl Core {
             }
         };
         if !is_expected {
-            let failed = self.queue.fail(|stage| (*stage == Stage::Queued).then(|| exited()), now);
+            let failed = self.queue.fail(|stage| (*stage == Stage::Queued).then(exited), now);
             self.tell_of_dropped(failed);
         }
     }
