@@ -138,19 +138,6 @@ impl Log {
         Ok(&self.shared.ring()[step][..read])
     }
 
-    /// Returns the part of `bytes` that fitted.
-    pub fn append<'a>(&mut self, bytes: &'a [u8]) -> &'a [u8] {
-        let mut done = 0;
-        while done < bytes.len() && !self.is_full() {
-            let step = self.next_step();
-            let len = step.len().min(bytes.len() - done);
-            self.shared.ring_mut()[step][..len].copy_from_slice(&bytes[done..][..len]);
-            self.advance(len);
-            done += len;
-        }
-        &bytes[..done]
-    }
-
     /// Records a mark at the head. With no room left, the oldest is dropped.
     pub fn mark(&mut self, mark: Mark) {
         let (header, head) = (self.shared.header(), self.head());

@@ -3,11 +3,24 @@
 use std::fs::{self, File};
 use std::io::Write;
 use std::os::fd::AsFd;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
 use std::path::Path;
 
 use super::shared::{INPUTS, MARKS, RING_BYTES, Shared};
 use super::*;
+
+impl Log {
+    /// Reads `bytes` in as a program's output, and returns the part that fitted.
+    pub fn append<'a>(&mut self, bytes: &'a [u8]) -> &'a [u8] {
+        let source = tempfile::tempfile().unwrap();
+        source.write_all_at(bytes, 0).unwrap();
+        let mut done = 0;
+        while done < bytes.len() && !self.is_full() {
+            done += self.read_from(source.as_fd()).unwrap().len();
+        }
+        &bytes[..done]
+    }
+}
 
 fn reopen(log: &Log) -> Log {
     Log::open(log.fd().try_clone_to_owned().unwrap()).unwrap()

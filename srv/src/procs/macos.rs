@@ -31,15 +31,6 @@ pub fn cwd(pid: u32) -> Option<PathBuf> {
     Some(until_nul(info.pvi_cdir.vip_path.as_flattened()).into())
 }
 
-pub fn exe(pid: u32) -> Option<PathBuf> {
-    let mut path = [0; libc::PROC_PIDPATHINFO_MAXSIZE as usize];
-    // SAFETY: the buffer is as long as the call is told.
-    let len = unsafe {
-        libc::proc_pidpath(pid.try_into().ok()?, path.as_mut_ptr().cast(), path.len() as u32)
-    };
-    (len > 0).then(|| until_nul(&path).into())
-}
-
 pub fn children(pid: u32) -> Vec<u32> {
     let mut pids = vec![0u32; 64];
     // SAFETY: the buffer is as long as the call is told.
