@@ -5,6 +5,7 @@ use troupe_proto::{Result, fail};
 
 use super::consult;
 use super::surroundings::caller;
+use crate::agents::Details;
 use crate::blocks::{Block, Directory};
 use crate::listener::Call;
 
@@ -13,8 +14,11 @@ pub async fn calling_agent(call: &Call) -> Result<Option<Party>> {
     let caller = caller(call).await;
     match caller.block {
         Some(id) => {
-            let runs_agent =
-                call.server.blocks.get(id).is_ok_and(|block| block.info().agent.is_some());
+            // A person who has put the agent in the background is at the shell, not under it.
+            let is_above = |agent: Details| caller.line.iter().any(|it| it.pid == agent.pid);
+            let runs_agent = call.server.blocks.get(id).is_ok_and(|block| {
+                block.info().agent.is_some() && block.agent.details().is_none_or(is_above)
+            });
             Ok((runs_agent || caller.is_mcp).then_some(Party::Block(id)))
         }
         None if caller.is_mcp => {
