@@ -73,17 +73,18 @@ fn a_working_agent_is_told_at_its_next_hook_and_a_strangers_mail_waits_for_a_tur
 }
 
 #[test]
-fn a_wake_up_waits_behind_a_draft_and_is_withdrawn_if_the_users_turn_brings_the_mail() {
+fn a_wake_up_waits_behind_a_draft_and_is_withdrawn_if_a_hook_brings_the_mail() {
     let agents = Agents::new(Cli::Fake);
     let block = agents.start(&[]);
     agents.ok(&["send", &block, "half typed"]);
     agents.wait_text(&block, "half typed");
     agents.ok(&["mail", "send", &block, "hello"]);
     agents.wait_block(&block, |info| info["agent"]["queued"] == 1);
-    agents.ok(&["keys", &block, "Enter"]);
-    assert!(agents.api.wait_prompt("half typed").text().contains("> hello"));
-    agents.ask(&block, "last");
-    assert_eq!(agents.api.prompts(), ["half typed", "last"]);
+    let hook = json!({"block": block, "payload": {"hook_event_name": "PostToolUse"}});
+    let told = agents.rpc().call("agent.hook", hook);
+    assert!(told["context"].as_str().unwrap().contains("> hello"));
+    agents.wait_block(&block, |info| info["agent"]["queued"] == 0);
+    assert!(agents.api.prompts().is_empty() && !agents.ok(&["read", &block]).contains("hello"));
 }
 
 #[test]
@@ -91,7 +92,9 @@ fn after_ten_wake_ups_the_user_is_told_and_a_prompt_allows_more() {
     let agents = Agents::new(Cli::Fake);
     let (block, shell) = (agents.start(&["--wake"]), agents.new_block(&[]));
     for n in 1..=10 {
-        wait_delivered(&agents, &send(&agents, &shell, &block, &format!("number {n}")));
+        send(&agents, &shell, &block, &format!("number {n}"));
+        // Sent any sooner, the next could ride on this turn's hook.
+        agents.api.wait_prompt(&format!("> number {n}\n"));
     }
     agents.ok(&["wait", &block, "--state", "idle"]);
     send(&agents, &shell, &block, "number 11");

@@ -88,6 +88,7 @@ pub enum Happening {
 /// The running agent of a known CLI.
 pub struct Details {
     pub kind: AgentKind,
+    pub pid: u32,
     /// The command, after its interpreter if it has one.
     pub program: Vec<String>,
     pub args: Args,
@@ -176,6 +177,7 @@ impl Agent {
         let invocation = Adapter::parse(argv)?;
         Some(Details {
             kind: live.tracker.kind,
+            pid,
             program: invocation.program.to_vec(),
             args: invocation.args,
             env: procs::environ(pid)?.into_iter().collect(),

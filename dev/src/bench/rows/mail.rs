@@ -31,12 +31,15 @@ pub const ROW: Row = Row {
         let sandbox = Sandbox::new();
         let [mut sender, mut reader] = ["sender", "reader"].map(|role| Agent::join(&sandbox, role));
         let wakes: Vec<_> = (0..trial.size(500)).map(|_| wake(&mut sender, &mut reader)).collect();
-        let pages = trial.size(300);
-        let few = page(&mut sender, &mut reader, pages);
         let alone = ROUND as f64 * 1000.0 / time(|| sender.send(&reader.id, ROUND));
         reader.drain();
         let together = bulk(&sandbox, trial.size(100_000));
-        let many = page(&mut sender, &mut reader, pages);
+        // In turns with an empty server, so that a slow spell of the machine hits both.
+        let empty = Sandbox::new();
+        let [mut from, mut to] = ["sender", "reader"].map(|role| Agent::join(&empty, role));
+        let turn = |_| (page(&mut from, &mut to), page(&mut sender, &mut reader));
+        let (few, many): (Vec<_>, Vec<_>) = (0..trial.size(300)).map(turn).unzip();
+        let (few, many) = (median(few), median(many));
         vec![median(wakes.clone()), quantile(wakes, 0.99), together, alone, few, many / few]
     },
 };
@@ -83,11 +86,9 @@ fn wake(sender: &mut Agent, reader: &mut Agent) -> f64 {
     took
 }
 
-fn page(sender: &mut Agent, reader: &mut Agent, times: usize) -> f64 {
-    median((0..times).map(|_| {
-        sender.send(&reader.id, 10);
-        time(|| assert_eq!(reader.drain(), 10))
-    }))
+fn page(sender: &mut Agent, reader: &mut Agent) -> f64 {
+    sender.send(&reader.id, 10);
+    time(|| assert_eq!(reader.drain(), 10))
 }
 
 /// Each sender has a reader of its own, which takes its mail after every round.
