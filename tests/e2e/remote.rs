@@ -145,3 +145,13 @@ fn several_hosts_share_a_sidebar_and_a_dead_one_stalls_no_other() {
     host.wait_text("here 3");
     near.wait_text("near-job", "here 3");
 }
+
+#[test]
+fn of_several_hosts_named_the_first_to_answer_is_shown() {
+    let (near, _far) = pair();
+    let dead = Machine::start(&near, "dead");
+    dead.set_line(Line::Cut);
+    let host = near.host(&["--host", "dead", "--host", "far"]);
+    host.wait(|screen| ["far$", "@dead", "down"].iter().all(|text| screen.contains(text)));
+    near.run(&["--host", "dead", "--host", "far", "ls"]).assert_error(2, "one --host");
+}
