@@ -1,4 +1,5 @@
 # What an installed `troupe` must do, given only PATH and an empty HOME.
+# shellcheck disable=SC2016 # The shell in the block expands these.
 set -euo pipefail
 cd
 trap 'troupe server stop' EXIT
