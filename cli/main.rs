@@ -121,7 +121,8 @@ fn misuse(error: clap::Error) -> Failure {
             let cause = text
                 .split("\n\n")
                 .filter(|part| !part.starts_with("Usage:") && !part.starts_with("For more"));
-            let words: Vec<_> = cause.flat_map(str::split_whitespace).skip(1).collect();
+            let cause = cause.collect::<Vec<_>>().join("; ");
+            let words: Vec<_> = cause.split_whitespace().skip(1).collect();
             Failure::usage(format_args!("{}; see --help", words.join(" ")))
         }
     }

@@ -31,6 +31,11 @@ impl Failure {
         if code == 0 { Ok(()) } else { Err(Failure { code: code as u8, message: None }) }
     }
 
+    /// For commands that have an exit code to pass on, whether or not their output was all read.
+    pub fn unless_reader_left(self) -> Outcome {
+        if self.code == 0 { Ok(()) } else { Err(self) }
+    }
+
     /// For commands whose exit code 1 would be taken for the program's own.
     pub fn ours(error: impl Into<Failure>) -> Failure {
         let failure = error.into();

@@ -58,7 +58,8 @@ impl Command {
                 let command = text_or_stdin(command).map_err(Failure::ours)?;
                 let ran =
                     call(&Run { block: block.clone(), command, timeout }).map_err(Failure::ours)?;
-                format.print(&ran, |ran| output::text(&ran.output)).map_err(Failure::ours)?;
+                let printed = format.print(&ran, |ran| output::text(&ran.output));
+                printed.or_else(Failure::unless_reader_left).map_err(Failure::ours)?;
                 let late = || {
                     ErrorKind::Timeout.with(format_args!(
                         "timed out; `troupe keys {block} C-c` interrupts the command"

@@ -85,6 +85,14 @@ impl Events {
         });
     }
 
+    /// Erases what a block's program said in notifications. The events stay, so that no number is missing.
+    pub fn erase_words(&self, block: BlockId) {
+        let sql = "UPDATE events SET event = json_set(event, '$.title', '', '$.body', '')
+                   WHERE event ->> 'type' = 'notification' AND event ->> 'block' = ?";
+        self.store.send(move |db| db.prepare_cached(sql)?.execute([block.to_string()]));
+        self.store.scrub_soon();
+    }
+
     /// Tells the user something once.
     pub fn notice(&self, block: Option<BlockId>, text: impl ToString) {
         self.emit(block, What::Notice { text: text.to_string() });

@@ -167,3 +167,12 @@ fn resizing_leaves_one_copy_of_a_full_width_prompt() {
         assert_eq!(counts, [3, 3, 1], "{name} shows:\n{all}");
     }
 }
+
+#[test]
+fn run_gives_up_on_a_shell_that_is_inside_an_unclosed_quote() {
+    let shell = Shell::start(&["bash"], &[(".bashrc", "PS2=more:")]);
+    shell.check("true", "", 0);
+    shell.sandbox.ok(&["send", "b1", "echo 'open", "--enter"]);
+    shell.sandbox.wait_text("b1", "more:");
+    shell.sandbox.run(&["run", "b1", "echo hi"]).assert_error(125, "did not begin");
+}

@@ -154,3 +154,25 @@ fn an_oversized_request_is_refused_without_being_kept() {
     assert_eq!(rpc.call("block.list", Value::Null)[0]["id"], "b1");
     test.assert_unharmed();
 }
+
+#[test]
+fn a_wait_for_quiet_fails_if_its_block_is_removed() {
+    let sandbox = Sandbox::new();
+    let block = sandbox.new_block(&[]);
+    let mut rpc = sandbox.rpc();
+    let wait = rpc.request("block.wait", json!({"blocks": [block], "until": {"quiet": 600}}));
+    rpc.request("block.remove", json!({"block": block}));
+    let answer = std::iter::from_fn(|| rpc.receive()).find(|answer| answer["id"] == wait).unwrap();
+    assert_eq!(answer["error"]["data"]["kind"], "not_found");
+}
+
+#[test]
+fn a_socket_of_another_users_is_sent_nothing() {
+    let sandbox = Sandbox::new();
+    // Only root can give a file away, and for anybody else the root folder is another user's.
+    let plant = r#"mkdir -p "$TROUPE_HOME/state"; : > theirs
+        if chown 65534 theirs; then to=$PWD/theirs; else to=/; fi
+        ln -s "$to" "$TROUPE_HOME/state/socket""#;
+    sandbox.sh(plant);
+    sandbox.run(&["ls"]).assert_error(1, "the user who owns it");
+}

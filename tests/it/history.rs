@@ -100,3 +100,44 @@ fn history_keeps_the_newest_lines_up_to_its_limit() {
     assert!((1040..5000).contains(&kept.len()), "{} lines", kept.len());
     assert!(lines.ends_with(&kept));
 }
+
+fn is_on_disk(sandbox: &Sandbox, text: &str) -> bool {
+    sandbox.sh(&format!(r#"grep -rqa {text} "$TROUPE_HOME/state""#)).code == 0
+}
+
+#[test]
+fn a_removed_blocks_command_line_and_notifications_leave_the_disk() {
+    let sandbox = Sandbox::new();
+    let script = r"printf '\033]9;%s\007' said-$((6 * 7)); exec sleep 600 # argument";
+    let block = sandbox.new_block(&["--", "sh", "-c", script]);
+    sandbox.wait_event(|event| event["body"] == "said-42");
+    assert!(is_on_disk(&sandbox, "said-42") && is_on_disk(&sandbox, "argument"));
+    sandbox.ok(&["clear", &block]);
+    wait_until("the notification is erased", || !is_on_disk(&sandbox, "said-42"));
+
+    sandbox.ok(&["restart", &block]);
+    sandbox.wait_event(|event| event["body"] == "said-42");
+    sandbox.ok(&["rm", &block]);
+    sandbox.ok(&["server", "stop"]);
+    assert!(!is_on_disk(&sandbox, "said-42") && !is_on_disk(&sandbox, "argument"));
+}
+
+#[test]
+fn the_output_of_a_run_leaves_the_disk_with_the_history_that_held_it() {
+    let sandbox = Sandbox::new();
+    let block = sandbox.new_block(&[]);
+    let command = r"echo said-$((6 * 7)); printf '\033[H\033[2J\033[3J'; read go";
+    let running = sandbox.spawn(&["run", &block, command]);
+    wait_until("the output is saved", || is_on_disk(&sandbox, "said-42"));
+    sandbox.ok(&["keys", &block, "Enter"]);
+    running.finish().ok();
+    wait_until("the output is erased", || !is_on_disk(&sandbox, "said-42"));
+}
+
+#[test]
+fn search_finds_no_line_that_read_does_not_print() {
+    let sandbox = Sandbox::new();
+    let block = sandbox.new_block(&["--", "printf", r"a\n\nb\n"]);
+    sandbox.ok(&["wait", &block, "--exit"]);
+    assert_eq!(sandbox.ok(&["search", "^$"]), "b1:2:\n");
+}

@@ -94,3 +94,45 @@ fn run_reaches_a_shell_that_was_started_from_the_first() {
     sandbox.wait_text(&block, "42?");
     assert_eq!(sandbox.ok(&["run", &block, "echo $SHLVL"]), "2\n");
 }
+
+#[test]
+fn run_does_not_answer_a_question_that_an_earlier_run_is_asking_in_plain_sh() {
+    let sandbox = Sandbox::new();
+    let block = sandbox.new_block(&["--", "sh"]);
+    let asking = sandbox.spawn(&["run", &block, "echo $((6 * 7))?; read answer"]);
+    sandbox.wait_text(&block, "42?");
+    asking.signal(Signal::KILL);
+    sandbox.run(&["run", &block, "echo hi"]).assert_error(125, "not waiting at a shell prompt");
+    sandbox.ok(&["send", &block, "mine", "--enter"]);
+    assert_eq!(sandbox.ok(&["run", &block, "echo $answer"]), "mine\n");
+}
+
+#[test]
+fn a_run_that_times_out_waiting_for_its_turn_says_that_it_never_began() {
+    let sandbox = Sandbox::new();
+    let block = sandbox.new_block(&[]);
+    let first = sandbox.spawn(&["run", &block, "echo $((6 * 7))?; read answer"]);
+    sandbox.wait_text(&block, "42?");
+    let second = sandbox.run(&["run", &block, "ran=yes", "--timeout", "0.1"]);
+    second.assert_error(124, "before b1 began");
+    sandbox.ok(&["keys", &block, "Enter"]);
+    first.finish().ok();
+    assert_eq!(sandbox.ok(&["run", &block, "echo [$ran]"]), "[]\n");
+}
+
+#[test]
+fn run_returns_the_code_though_its_reader_leaves_early() {
+    let script = "{ troupe run $(troupe new) 'seq 50000; return 7'; echo $? >&2; } | head -1";
+    let output = Sandbox::new().sh(script);
+    assert_eq!((output.stdout.as_str(), output.stderr.as_str()), ("1\n", "7\n"));
+}
+
+#[test]
+fn a_shell_whose_folder_is_deleted_is_still_shown_in_it() {
+    let sandbox = Sandbox::new();
+    let block = sandbox.new_block(&[]);
+    sandbox.ok(&["run", &block, "mkdir gone; cd gone"]);
+    let before = sandbox.json(&["show", &block])["cwd"].clone();
+    sandbox.ok(&["run", &block, "rmdir ../gone"]);
+    assert_eq!(sandbox.json(&["show", &block])["cwd"], before);
+}

@@ -2,11 +2,12 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, geteuid, kill_process};
 
 use crate::block::TREE_VARIABLE;
 use crate::error::Doing;
@@ -26,11 +27,18 @@ pub enum IfAbsent {
 pub fn connect(paths: &Paths, if_absent: IfAbsent) -> Result<UnixStream> {
     let began = Instant::now();
     loop {
-        let error = match paths.socket().and_then(UnixStream::connect) {
+        let error = match reach(paths) {
             Ok(stream) => return Ok(stream),
             Err(error) => error,
         };
-        if error.kind() == io::ErrorKind::PermissionDenied || began.elapsed() > PATIENCE {
+        if error.kind() == io::ErrorKind::PermissionDenied {
+            fail!(
+                Refused,
+                "not allowed to reach the server of {}; run troupe as the user who owns it, outside any sandbox",
+                paths.state.display()
+            );
+        }
+        if began.elapsed() > PATIENCE {
             fail!(
                 Failed,
                 "cannot reach the server of {}: {error}; see the log in that folder",
@@ -52,6 +60,15 @@ pub fn connect(paths: &Paths, if_absent: IfAbsent) -> Result<UnixStream> {
     }
 }
 
+/// File modes do not keep root out, and a request may hold the caller's whole environment.
+fn reach(paths: &Paths) -> io::Result<UnixStream> {
+    let socket = paths.socket()?;
+    if fs::metadata(&socket)?.uid() != geteuid().as_raw() {
+        return Err(io::ErrorKind::PermissionDenied.into());
+    }
+    UnixStream::connect(socket)
+}
+
 /// Whether a keeper or a server is alive, be it serving or not.
 pub fn is_running(paths: &Paths) -> bool {
     File::open(paths.lock()).is_ok_and(|lock| lock.try_lock_shared().is_err())
@@ -60,10 +77,7 @@ pub fn is_running(paths: &Paths) -> bool {
 /// Returns once the keeper and the server have both ended, or others have taken their place.
 pub fn wait_until_gone(paths: &Paths) {
     let began = Instant::now();
-    while is_running(paths)
-        && paths.socket().and_then(UnixStream::connect).is_err()
-        && began.elapsed() < PATIENCE
-    {
+    while is_running(paths) && reach(paths).is_err() && began.elapsed() < PATIENCE {
         std::thread::sleep(Duration::from_millis(1));
     }
 }

@@ -327,8 +327,9 @@ impl Block {
     pub(super) fn refresh_cwd(&self) {
         let pid =
             self.program().filter(|program| program.exit.is_none()).and_then(|program| program.pid);
-        // JSON cannot carry a path that is not UTF-8.
-        let Some(cwd) = pid.and_then(procs::cwd).filter(|cwd| cwd.to_str().is_some()) else {
+        // JSON cannot carry a path that is not UTF-8, and Linux makes one up for a deleted folder.
+        let is_usable = |cwd: &PathBuf| cwd.to_str().is_some() && cwd.is_dir();
+        let Some(cwd) = pid.and_then(procs::cwd).filter(is_usable) else {
             return;
         };
         if self.record(|record| std::mem::replace(&mut record.last_cwd, cwd.clone())) != cwd {

@@ -200,6 +200,7 @@ impl Directory {
         self.by_name.retain(|_, owner| *owner != id);
         block.set_removed();
         self.events.set_problem(&id.to_string(), None);
+        self.events.erase_words(id);
         let delete = move |db: &rusqlite::Connection| {
             db.execute("DELETE FROM blocks WHERE id = ?", [id.0 as i64]).map(drop)
         };

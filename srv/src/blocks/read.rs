@@ -52,10 +52,14 @@ fn screen(term: &Terminal, ansi: bool) -> String {
 }
 
 /// The empty line that the cursor waits on is not yet output.
-fn tail(text: &Text, count: usize, ansi: bool) -> String {
+fn printed_lines(text: &Text) -> usize {
     let last = text.len().saturating_sub(1);
     let waiting = text.lines(last..text.len()).first().is_some_and(|line| line.text.is_empty());
-    let end = if waiting { last } else { text.len() };
+    if waiting { last } else { text.len() }
+}
+
+fn tail(text: &Text, count: usize, ansi: bool) -> String {
+    let end = printed_lines(text);
     let (range, mut out) = (end.saturating_sub(count)..end, String::new());
     match ansi {
         true => text.write_ansi(range, &mut out),
@@ -80,7 +84,11 @@ impl Handler for Search {
         blocking(move || {
             let mut found = Found { matches: Vec::new(), truncated: false };
             for (block, text) in texts {
+                let end = printed_lines(&text);
                 text.search(&regex, |line, text| {
+                    if line == end {
+                        return ControlFlow::Break(());
+                    }
                     found.truncated = found.matches.len() == limit;
                     if found.truncated {
                         return ControlFlow::Break(());
@@ -97,6 +105,8 @@ impl Handler for Search {
 
 impl Handler for Clear {
     async fn handle(self, call: &Call) -> Result<()> {
-        call.server.blocks.find(&self.block)?.console.clear_history().await
+        let block = call.server.blocks.find(&self.block)?;
+        call.server.events.erase_words(block.id);
+        block.console.clear_history().await
     }
 }

@@ -69,7 +69,10 @@ async fn wait(call: &Call, block: &Arc<Block>, condition: &Condition) -> Result<
             // Counted from now at the earliest: the output that the caller expects may not have begun.
             let mut since = Instant::now();
             loop {
-                tokio::time::sleep_until((since + *time).into()).await;
+                tokio::select! {
+                    () = tokio::time::sleep_until((since + *time).into()) => {}
+                    removed = block.wait_for(|_| None::<()>) => removed?,
+                }
                 if block.console.last_output() <= since {
                     break;
                 }

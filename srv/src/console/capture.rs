@@ -156,7 +156,15 @@ impl Console {
         })
     }
 
+    /// On disk too: it may hold what has since been erased from history.
     pub fn forget_capture(&self, key: &str) {
-        self.inner.lock().screen.captures.list.retain(|capture| capture.key != key);
+        let mut inner = self.inner.lock();
+        let list = &mut inner.screen.captures.list;
+        let Some(index) = list.iter().position(|capture| capture.key == key) else { return };
+        list.remove(index);
+        if let Some(journal) = &mut inner.journal {
+            journal.scrub = true;
+        }
+        self.touch(&mut inner);
     }
 }

@@ -8,12 +8,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use troupe_proto::block::{Ran, Run};
+use troupe_proto::block::{Ran, Run, Status};
 use troupe_proto::client::new_key;
 use troupe_proto::error::Doing;
 use troupe_proto::rpc::RequestKey;
 use troupe_proto::text::{clip, one_line, shell_word};
-use troupe_proto::{ErrorKind, Result, fail};
+use troupe_proto::{BlockInfo, ErrorKind, Result, fail};
 use troupe_term::plain_text;
 
 use super::Dialect;
@@ -27,6 +27,8 @@ use crate::procs;
 const BUSY_GRACE: Duration = Duration::from_secs(3);
 /// The same before the first prompt: some people's rc files are slow.
 const START_GRACE: Duration = Duration::from_secs(30);
+/// How long a shell that seemed ready has to begin the command. Some prompts are slow to draw.
+const BEGIN_GRACE: Duration = Duration::from_secs(10);
 /// A program can end, and hand the terminal back, with no output to say so.
 const BUSY_RECHECK: Duration = Duration::from_millis(50);
 /// Output is kept this long after its answer, in case that is lost with the server.
@@ -54,7 +56,8 @@ impl Handler for Run {
         call.within(self.timeout, command.carry_out(call, &self.command)).await.transpose()?;
 
         let Some(Captured { raw, exit_code }) = command.block.console.captured(&command.tag) else {
-            return Ok(Ran { output: String::new(), exit_code: None });
+            let id = command.block.id;
+            fail!(Timeout, "timed out before {id} began the command; see `troupe read {id}`");
         };
         let Some(raw) = raw else {
             fail!(
@@ -83,7 +86,8 @@ impl Command {
         } else {
             Some(self.block.run_turn.lock().await)
         };
-        let pid = self.block.info().pid;
+        let is_spawned = |info: &BlockInfo| info.status != Status::Starting || info.pid.is_some();
+        let pid = self.block.wait_for(|info| is_spawned(info).then_some(info.pid)).await?;
         if console.capture_ended(&self.tag).is_none() {
             let mut line = String::new();
             if !typed_before {
@@ -100,10 +104,16 @@ impl Command {
             }
             console.write(Some(self.key), |_, out| out.extend(line.bytes())).await?;
         }
-        while console.capture_ended(&self.tag) != Some(true) {
+        let grace = if console.shell_phase() == Phase::Waiting { BEGIN_GRACE } else { START_GRACE };
+        let begin_by = tokio::time::Instant::now() + grace;
+        while let ended @ (None | Some(false)) = console.capture_ended(&self.tag) {
             tokio::select! {
                 biased;
                 _ = changes.changed() => {}
+                // The line went into an unfinished command, or to a shell that cannot read the file.
+                () = tokio::time::sleep_until(begin_by), if ended.is_none() => {
+                    fail!(Refused, "the shell of {id} did not begin the command; see `troupe read {id}`, or interrupt it with `troupe keys {id} C-c`");
+                }
                 _ = self.block.wait_for(|info| (!info.status.is_live() || info.pid.is_some_and(|now| Some(now) != pid)).then_some(())) => {
                     fail!(NotRunning, "{id} closed before the command finished; `troupe start {id}` opens it again");
                 }
@@ -127,14 +137,17 @@ impl Command {
                     "{id} has no real shell to run commands in, under runtime = \"memory\""
                 );
             }
-            let argv = console.foreground().and_then(procs::argv).unwrap_or_default();
+            let leader = console.foreground();
+            let argv = leader.and_then(procs::argv).unwrap_or_default();
             let (dialect, phase) = (Dialect::of(&argv), console.shell_phase());
             let has_editor =
                 |dialect: Option<Dialect>| dialect.is_some_and(|d| d != Dialect::Posix);
             // The command may be a builtin such as `read`, which would take our line as its answer.
-            // A shell started by the command is told apart by its line editor.
-            let in_builtin =
-                phase == Phase::Running && has_editor(dialect) && console.reads_lines();
+            // A shell started by the command is told apart by its line editor, or else its pid.
+            let is_first_sh = leader == info.pid && Dialect::of(&info.argv) == Some(Dialect::Posix);
+            let in_builtin = phase == Phase::Running
+                && (has_editor(dialect) || (is_first_sh && dialect.is_some()))
+                && console.reads_lines();
             if let Some(dialect) = dialect.filter(|_| !in_builtin) {
                 return Ok(dialect);
             }

@@ -6,7 +6,9 @@ mod schema;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
-use std::sync::mpsc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
 
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
 use rusqlite::{Connection, ToSql};
@@ -17,15 +19,18 @@ use troupe_proto::error::Doing;
 use troupe_proto::{ErrorKind, Result};
 
 const MAX_BATCH: usize = 512;
+/// A scrub waits for the disk, so erasures within this time share one.
+const SCRUB_DELAY: Duration = Duration::from_millis(500);
 
 /// Does the work, and returns whether it succeeded and what to do once the commit is settled.
 type Job = Box<dyn FnOnce(&Connection) -> (Result<()>, Finish) + Send>;
-type Finish = Box<dyn FnOnce(Result<()>)>;
+type Finish = Box<dyn FnOnce(&Connection, Result<()>)>;
 
 #[derive(Clone)]
 pub struct Store {
     jobs: mpsc::Sender<Job>,
     failure: watch::Receiver<Option<String>>,
+    scrub_due: Arc<AtomicBool>,
 }
 
 impl Store {
@@ -60,7 +65,7 @@ impl Store {
             .name("store".into())
             .spawn(work)
             .doing("start the database thread")?;
-        Ok(Store { jobs, failure })
+        Ok(Store { jobs, failure, scrub_due: Arc::default() })
     }
 
     /// Queues `work` at once, and returns the wait for its commit.
@@ -97,13 +102,31 @@ impl Store {
             };
             (
                 done.as_ref().map(drop).map_err(Clone::clone),
-                Box::new(|committed| then(committed.and(done))),
+                Box::new(|_, committed| then(committed.and(done))),
             )
         }));
     }
 
-    /// Returns once everything queued so far is settled.
+    /// Has what is deleted by now leave the write-ahead log too, which keeps old copies of pages.
+    pub fn scrub_soon(&self) {
+        if !self.scrub_due.swap(true, Ordering::Relaxed) {
+            let store = self.clone();
+            tokio::spawn(async move {
+                tokio::time::sleep(SCRUB_DELAY).await;
+                store.flush().await;
+            });
+        }
+    }
+
+    /// Returns once everything queued so far is settled, and any scrub is done.
     pub async fn flush(&self) {
+        if self.scrub_due.swap(false, Ordering::Relaxed) {
+            // After the commit, since it cannot be done within a transaction.
+            let scrub = |db: &Connection, _: Result<()>| {
+                let _ = db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
+            };
+            let _ = self.jobs.send(Box::new(move |_| (Ok(()), Box::new(scrub))));
+        }
         let _ = self.call(|_| Ok(())).await;
     }
 
@@ -143,7 +166,7 @@ fn run_batch(db: &Connection, jobs: impl Iterator<Item = Job>) -> Option<String>
         let _ = exec("ROLLBACK");
     }
     for finish in finishes {
-        finish(committed.clone());
+        finish(db, committed.clone());
     }
     failure.or(committed.err()).map(|error| error.message)
 }

@@ -38,7 +38,7 @@ pub fn file(folder: &Path, programs_wait: bool) -> Result<(Connection, Option<St
     // SQLite would take an emptied file for a new one and delete the log beside it, and would pad a
     // part of a page with zeros.
     let opened = match (len(&path), len(&folder.join(format!("{FILE}-wal")))) {
-        (Some(0), Some(1..)) => Err(Unusable::Damaged("it is empty".into())),
+        (Some(0), Some(_)) => Err(Unusable::Damaged("it is empty".into())),
         (Some(len), _) if len % PAGE_SIZE != 0 => Err(Unusable::Damaged("it is cut short".into())),
         _ => Connection::open(&path).map_err(Unusable::from).and_then(prepare),
     };

@@ -2,6 +2,7 @@
 CREATE TABLE blocks (id INTEGER PRIMARY KEY AUTOINCREMENT, record TEXT NOT NULL) STRICT;
 
 CREATE TABLE events (seq INTEGER PRIMARY KEY, event TEXT NOT NULL) STRICT;
+CREATE INDEX notifications ON events (event ->> 'block') WHERE event ->> 'type' = 'notification';
 
 -- Where each unanswered `block.wait` began to look for its text, should it be sent again.
 CREATE TABLE waits (
