@@ -36,7 +36,7 @@ replies! {
         AgentState { kind: Option<AgentKind>, state: Option<AgentState>, reason: Option<String> },
         #[serde(rename = "memory.delivered")]
         MemoryDelivered { text: String, #[serde(flatten)] notice: crate::memory::Notice },
-        /// A program asked for the user's attention.
+        /// A program, or Troupe itself, asked for the user's attention.
         Notification { title: String, body: String },
         /// Troupe has something to tell the user.
         Notice { text: String },

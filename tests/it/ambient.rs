@@ -46,7 +46,7 @@ fn a_prompt_gets_a_title_that_survives_the_server_and_leaves_the_name_alone() {
     let request = agents.api.wait_request(|request| is_for(request, "a title")).text();
     assert!(request.contains("the form is broken") && !request.contains("hunter2"), "{request}");
     agents.wait_event(|event| {
-        event["text"].as_str().is_some_and(|text| text.contains("ambient off"))
+        event["body"].as_str().is_some_and(|text| text.contains("ambient off"))
     });
 
     let status = agents.wait_outcome("title", "accepted", 1);
@@ -107,6 +107,46 @@ fn a_shell_sends_nothing_until_it_is_opted_in() {
     agents.ok(&["ambient", "on", "--block", &shell]);
     wait_title(&agents, &shell, "Mend the login form");
     assert!(agents.api.requests()[0].text().contains("building the form"));
+}
+
+#[test]
+fn an_agent_that_is_included_after_its_first_prompt_gets_its_title() {
+    let agents = agents("");
+    let block = agents.start(&[]);
+    agents.ok(&["ambient", "off", "--block", &block]);
+    agents.ask(&block, "first words");
+    wait_title(&agents, &block, "first words");
+    agents.ok(&["ambient", "on", "--block", &block]);
+    wait_title(&agents, &block, "Mend the login form");
+}
+
+#[test]
+fn a_user_who_was_away_at_the_first_call_is_told_of_it_and_the_message_goes_by_itself() {
+    let agents = agents(TITLES_ONLY);
+    agents.ask(&agents.start(&[]), "one");
+    agents.wait_outcome("title", "accepted", 1);
+    let host = agents.host(&["attach"]);
+    host.wait_text("small Haiku calls");
+    host.wait(|screen| !screen.contains("small Haiku calls"));
+}
+
+#[test]
+fn a_conversation_that_is_resumed_gets_neither_the_title_nor_the_summary_of_another() {
+    let agents = agents("");
+    let block = agents.start(&[]);
+    agents.ask(&block, "one");
+    wait_title(&agents, &block, "Mend the login form");
+    agents.wait_outcome("running_summary", "accepted", 1);
+    let hook = |source: &str, command: &str| {
+        let payload =
+            json!({"hook_event_name": "SessionStart", "source": source, "session_id": "other"});
+        agents.sh(&format!("echo '{payload}' | TROUPE_BLOCK={block} troupe {command}")).ok()
+    };
+    hook("resume", "hook");
+    agents.wait_block(&block, |info| info["title"] != "Mend the login form");
+    agents.ok(&["memory", "add", "style", "STANDING-NOTE"]);
+    let delivery = hook("compact", "hook --part 1");
+    assert!(delivery.contains("STANDING-NOTE") && !delivery.contains("SUMMARY-OF"), "{delivery}");
 }
 
 #[test]

@@ -1,8 +1,10 @@
 //! The `ambient.*` methods.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::future::join_all;
+use tokio::time::timeout;
 use troupe_proto::agent::AgentState;
 use troupe_proto::ambient::{AmbientInfo, CatchUp, CaughtUp, Purpose, Status, Switch};
 use troupe_proto::text::{clip, one_line};
@@ -14,6 +16,9 @@ use crate::agents::Entry;
 use crate::blocks::Block;
 use crate::listener::{Call, Handler};
 use crate::server::Server;
+
+/// Bounds the wait for a block that is removed meanwhile.
+const SETTLING: Duration = Duration::from_secs(5);
 
 impl Handler for Status {
     async fn handle(self, call: &Call) -> Result<AmbientInfo> {
@@ -45,10 +50,9 @@ impl Handler for Switch {
             (Some(block), None) => server.blocks.find(&block)?,
             (Some(_), Some(_)) => fail!(InvalidParams, "name a block or a purpose, not both"),
         };
+        let is_newly_on = self.on && !is_on_for(&block);
         change(&block, |notes| notes.switch = Some(self.on));
-        if self.on
-            && let Some(purpose) = change(&block, Notes::recover_title)
-        {
+        if is_newly_on && let Some(purpose) = change(&block, Notes::include) {
             ask(server, request(&block, purpose, None));
         }
         server.store.flush().await;
@@ -59,6 +63,9 @@ impl Handler for Switch {
 impl Handler for CatchUp {
     async fn handle(self, Call { server, .. }: &Call) -> Result<Vec<CaughtUp>> {
         let mut moved = server.blocks.all();
+        // The end of a turn that the caller has seen may still be on its way to the notes.
+        let agents = moved.iter().filter(|block| block.info().agent.is_some());
+        let _ = timeout(SETTLING, join_all(agents.map(|block| block.agent.catch_up()))).await;
         moved.retain(|block| block.record(|record| record.notes.moved));
         let generations: Vec<_> =
             moved.iter().map(|block| block.record(|record| record.notes.generation)).collect();

@@ -25,7 +25,7 @@ pub use self::notes::Notes;
 use self::pool::Request;
 pub use self::pool::{Ambient, AmbientMsg, worker_addresses};
 pub use self::worker::Job;
-use crate::agents::{Beginning, Entry, Happening};
+use crate::agents::{Beginning, Entry, Happening, Standing};
 use crate::blocks::Block;
 use crate::memory::without_delivery;
 use crate::secrets::Secrets;
@@ -38,6 +38,13 @@ fn is_on_for(block: &Block) -> bool {
 }
 
 pub fn happened(server: &Server, block: &Arc<Block>, happening: &Happening) {
+    // A CLI that is still starting may not have settled on its conversation.
+    if let Some(Standing { session: Some(session), start, heard, resting_since, .. }) =
+        block.agent.standing()
+        && (heard || resting_since.is_some())
+    {
+        change(block, |notes| notes.follow(session, start.beginning == Beginning::Resume));
+    }
     let watched = server.clients.lock().focused().contains(&block.id);
     let (due, latest) = match happening {
         Happening::Prompted { text, origin } => {

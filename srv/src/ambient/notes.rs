@@ -23,6 +23,8 @@ pub struct Notes {
     pub generation: u64,
     /// The generation at which the conversation began.
     began: u64,
+    /// The CLI's id for the conversation.
+    session: Option<String>,
     title: Option<String>,
     first_prompt: Option<String>,
     prompts: u64,
@@ -38,14 +40,30 @@ pub struct Notes {
 impl Notes {
     /// The summary stays until the first prompt, since a failed resume is given it.
     pub fn begin_conversation(&mut self) {
-        let Notes { switch, summary, generation, .. } = std::mem::take(self);
+        let Notes { switch, summary, session, generation, .. } = std::mem::take(self);
         *self = Notes {
             switch,
             summary,
+            session,
             generation: generation + 1,
             began: generation + 1,
             ..Notes::default()
         };
+    }
+
+    /// What was noted of one conversation must not pass to another that the user resumes.
+    pub fn follow(&mut self, session: String, was_resumed: bool) {
+        let old = self.session.replace(session);
+        if was_resumed && old.is_some() && old != self.session {
+            self.begin_conversation();
+            self.summary = None;
+        }
+    }
+
+    /// No call was made while the block was left out, so its title has all of its tries.
+    pub fn include(&mut self) -> Option<Purpose> {
+        (self.title_in_flight, self.recovery_tries) = (false, 0);
+        self.recover_title()
     }
 
     /// `text` is empty for a prompt that only delivers memory.
@@ -82,7 +100,7 @@ impl Notes {
         [suggestion, summary, self.recover_title()].into_iter().flatten().collect()
     }
 
-    pub fn recover_title(&mut self) -> Option<Purpose> {
+    fn recover_title(&mut self) -> Option<Purpose> {
         let due =
             self.title.is_none() && !self.title_in_flight && self.recovery_tries < RECOVERY_TRIES;
         self.recovery_tries += u32::from(due);

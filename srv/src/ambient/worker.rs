@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use troupe_proto::agent::AgentKind;
 use troupe_proto::ambient::{Outcome, Purpose};
+use troupe_proto::event::What;
 use troupe_proto::text::clip;
 use troupe_proto::{Result, fail};
 
@@ -122,14 +123,18 @@ impl Worker {
         }
         let cap = self.server.settings.get().ambient.daily_cap;
         match self.server.store.call(move |db| ledger::reserve(db, cap)).await? {
-            None => fail!(Refused, "the daily cap of {cap} calls is reached; see ambient.daily_cap in config.toml"),
-            Some(true) => self.server.events.notice(
-                None,
-                format_args!(
+            None => fail!(
+                Refused,
+                "the daily cap of {cap} calls is reached; see ambient.daily_cap in config.toml"
+            ),
+            // Unlike a notice, this waits for a user who is away, and leaves the screen by itself.
+            Some(true) => {
+                let body = format!(
                     "Troupe titles and summarises agents with small Haiku calls on their own Claude login, \
                      {cap} a day at most. `troupe ambient off` stops that; `troupe ambient status` shows the spend."
-                ),
-            ),
+                );
+                self.server.events.emit(None, What::Notification { title: String::new(), body });
+            }
             Some(false) => {}
         }
         Ok(())
