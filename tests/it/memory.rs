@@ -1,6 +1,7 @@
 //! The notes and their commands, with no agent.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 
 use troupe_dev::{Running, Sandbox, Value};
 
@@ -37,6 +38,16 @@ fn the_narrowest_scope_comes_first_and_each_applies_only_where_it_should() {
 
     sandbox.ok(&["rm", &block]);
     assert!(!fs::exists(items[0]["path"].as_str().unwrap()).unwrap());
+}
+
+#[test]
+fn a_private_note_stays_private_when_it_is_replaced() {
+    let sandbox = Sandbox::new();
+    let path = write_note(&sandbox, "mine.md", "old");
+    fs::set_permissions(&path, fs::Permissions::from_mode(0o400)).unwrap();
+    sandbox.ok(&["memory", "add", "mine", "new"]);
+    assert_eq!(fs::read_to_string(&path).unwrap(), "new\n");
+    assert_eq!(fs::metadata(&path).unwrap().permissions().mode() & 0o777, 0o400);
 }
 
 #[test]

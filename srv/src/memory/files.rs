@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 use std::fs::{self, File, Metadata};
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -153,7 +153,14 @@ impl Shelves {
             _ => None,
         };
         let draft = target.with_file_name(format!(".{:x}.new", fastrand::u64(..)));
-        let written = fs::write(&draft, text).and_then(|()| fs::rename(&draft, &target));
+        let written = File::create(&draft).and_then(|mut file| {
+            // A note that its user has made private stays so.
+            if let Ok(old) = target.metadata() {
+                file.set_permissions(old.permissions())?;
+            }
+            file.write_all(text.as_bytes())?;
+            fs::rename(&draft, &target)
+        });
         written.inspect_err(|_| drop(fs::remove_file(&draft))).doing(&what)?;
         Ok(Added { path, previous })
     }
