@@ -29,7 +29,8 @@ pub static ADAPTER: Adapter = Adapter {
         valued: "--agent --agents --append-system-prompt --autocompact --debug-file --effort \
             --environment --fallback-model --input-format --json-schema --max-budget-usd --model -n \
             --name --output-format --permission-mode --permission-prompts --plugin-dir --plugin-url \
-            --session-id --setting-sources --settings --system-prompt --system-prompt-snapshot",
+            --session-id --setting-sources --settings --system-prompt --system-prompt-snapshot \
+            --append-system-prompt-file --system-prompt-file",
         variadic: "--add-dir --allowedTools --allowed-tools --betas --disallowedTools \
             --disallowed-tools --file --mcp-config --tools",
         optional: "--cloud -d --debug --from-pr --prompt-suggestions --remote-control -r --resume \

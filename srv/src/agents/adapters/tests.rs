@@ -38,6 +38,7 @@ fn an_agent_is_known_by_its_command_or_script_and_only_when_interactive() {
 fn a_resume_keeps_the_flags_and_never_the_prompt() {
     for (line, lasting) in [
         ("claude --flag --model m first_prompt", "--flag --model m"),
+        ("claude --system-prompt-file my_rules go", "--system-prompt-file my_rules"),
         (
             "claude --verbose hello --add-dir a b --effort=low",
             "--verbose --add-dir a b --effort=low",
