@@ -63,7 +63,7 @@ pub fn watch(server: &Arc<Server>) -> Task {
     Task::spawn(async move {
         let saved = Arc::new(Notify::new());
         let _ = fs::create_dir_all(&server.paths.config);
-        let mut _watches = Vec::new();
+        let (mut _watches, mut was_wrong) = (Vec::new(), false);
         loop {
             // The file may be a link into a folder of dotfiles, and the link may change.
             let file = server.paths.config_file();
@@ -75,12 +75,14 @@ pub fn watch(server: &Arc<Server>) -> Task {
             _watches = watches
                 .filter_map(|watch| watch.inspect_err(|error| tracing::warn!(%error)).ok())
                 .collect();
-            match read(&server.paths) {
+            let outcome = read(&server.paths);
+            // Clients still show a mistake that was merely undone.
+            let mended = std::mem::replace(&mut was_wrong, outcome.is_err());
+            match outcome {
                 Ok(config) => {
-                    server
-                        .settings
-                        .0
-                        .send_if_modified(|old| *std::mem::replace(old, Arc::new(config)) != **old);
+                    server.settings.0.send_if_modified(|old| {
+                        *std::mem::replace(old, Arc::new(config)) != **old || mended
+                    });
                     server.events.set_problem(TOPIC, None);
                 }
                 Err(mistake) => server.events.set_problem(TOPIC, Some(explain(mistake))),

@@ -15,10 +15,10 @@ pub struct ActionInfo {
 macro_rules! actions {
     ($($group:literal { $($action:ident $name:literal [$($key:literal)*] $help:literal;)* })*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+        #[serde(try_from = "String")]
         pub enum Action {
-            $($(#[serde(rename = $name)] $action,)*)*
+            $($($action,)*)*
             /// Takes a default binding away.
-            #[serde(rename = "none")]
             Unbound,
         }
 
@@ -108,6 +108,19 @@ actions! {
         Paste "paste" ["]"] "Paste the last copy";
         EditHistory "edit-history" ["e"] "Open the history in $EDITOR";
         ClearHistory "clear-history" [] "Erase the history";
+    }
+}
+
+impl TryFrom<String> for Action {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Action, String> {
+        let known = ACTIONS.iter().find(|info| info.name == name).map(|info| info.action);
+        known.or((name == "none").then_some(Action::Unbound)).ok_or_else(|| {
+            format!(
+                "{name:?} is not an action; use one from keys.md, such as `split-right`, or `none`"
+            )
+        })
     }
 }
 

@@ -80,3 +80,12 @@ fn the_default_theme_has_contrast_on_dark_and_light_hosts() {
         });
     }
 }
+
+#[test]
+fn a_mistake_is_shown_whole_and_goes_when_it_is_undone() {
+    let desk = Desk::new();
+    desk.sandbox.config("[keys.bind]\nv = \"spilt\"");
+    desk.host.wait(|screen| screen.contains("spilt") && screen.contains("force"));
+    desk.sandbox.config("");
+    wait_gone(&desk.host, "spilt");
+}
