@@ -159,6 +159,7 @@ impl New {
             name: self.name,
             argv: self.argv,
             cwd: Some(cwd),
+            cwd_or_above: false,
             base_env: Some(own_env()),
             env: self.unset.into_iter().map(|name| (name, None)).chain(set).collect(),
             size: self.size,

@@ -93,7 +93,7 @@ pub enum Workspace {
 
 impl From<Place> for layout::Place {
     fn from(Place { split, target, workspace }: Place) -> layout::Place {
-        layout::Place { split, target, workspace }
+        layout::Place { split, target, workspace, own_workspace: false }
     }
 }
 

@@ -184,6 +184,8 @@ params! {
         pub argv: Vec<String>,
         /// Absolute. The caller's by default.
         pub cwd: Option<PathBuf>,
+        /// If `cwd` is gone, the nearest folder above it will do.
+        pub cwd_or_above: bool,
         /// The environment to inherit. The caller's by default.
         pub base_env: Option<Env>,
         /// Set on top of what is inherited. `null` unsets a variable.

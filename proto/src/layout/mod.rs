@@ -127,6 +127,8 @@ params! {
         pub target: Option<String>,
         /// The new tab is in this workspace, which is made if need be.
         pub workspace: Option<String>,
+        /// With no other place given, the workspace is that of the block's very folder, not of one above.
+        pub own_workspace: bool,
     }
 
     pub struct Move {

@@ -64,7 +64,6 @@ pub struct Record {
 /// What a program says to whoever is attached now. It is not kept.
 #[derive(Clone, Debug)]
 pub enum Signal {
-    Bell,
     Clipboard {
         base64: Arc<str>,
     },

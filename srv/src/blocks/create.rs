@@ -63,7 +63,11 @@ fn made_earlier(call: &Call) -> Option<Arc<Block>> {
 
 fn resolve(new: New, call: &Call, lead: Option<Party>) -> Result<(Spec, Env)> {
     let size = new.size.unwrap_or(Size::DEFAULT).checked()?;
-    let cwd = call.folder(new.cwd);
+    let mut cwd = call.folder(new.cwd);
+    while new.cwd_or_above && !cwd.is_dir() && cwd.pop() {}
+    if cwd.iter().any(|part| part == "..") {
+        cwd = cwd.canonicalize().unwrap_or(cwd);
+    }
     if !cwd.is_dir() || cwd.to_str().is_none() {
         fail!(
             CannotStart,

@@ -32,6 +32,8 @@ pub struct Directory {
     pub(super) last_seen: Timestamp,
     pub(super) revision: watch::Sender<u64>,
     pub(super) signals: broadcast::Sender<(BlockId, Signal)>,
+    /// Apart from the signals, which a flood of bells would push out.
+    pub(super) bells: broadcast::Sender<BlockId>,
     by_id: DashMap<BlockId, Arc<Block>>,
     by_name: DashMap<String, BlockId>,
     highest_id: AtomicU64,
@@ -67,6 +69,7 @@ impl Directory {
             highest_id: AtomicU64::new(on_disk.map_or(0, |id| id.0).max(highest as u64)),
             revision: watch::Sender::new(0),
             signals: broadcast::Sender::new(16),
+            bells: broadcast::Sender::new(16),
             by_id: DashMap::new(),
             by_name: DashMap::new(),
             folder,
@@ -122,6 +125,10 @@ impl Directory {
 
     pub fn signals(&self) -> broadcast::Receiver<(BlockId, Signal)> {
         self.signals.subscribe()
+    }
+
+    pub fn bells(&self) -> broadcast::Receiver<BlockId> {
+        self.bells.subscribe()
     }
 
     pub async fn add(&self, spec: Spec, env: Env) -> Result<BlockId> {

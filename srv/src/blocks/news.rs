@@ -47,7 +47,7 @@ pub async fn serve(directory: Arc<Directory>, block: Arc<Block>) {
         News::Terminal(Event::Status) => block.agent.wake(),
         News::Terminal(Event::Cwd | Event::Mark { kind: MarkKind::Prompt, .. }) => locate(),
         News::Terminal(Event::Client(client)) => block.signal(Signal::Holds { client }),
-        News::Terminal(Event::Bell) => block.signal(Signal::Bell),
+        News::Terminal(Event::Bell) => _ = directory.bells.send(block.id),
         News::Terminal(Event::Clipboard { base64, .. }) => {
             block.signal(Signal::Clipboard { base64: base64.into() });
         }

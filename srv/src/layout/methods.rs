@@ -1,5 +1,7 @@
 //! The `layout.*`, `tab.*` and `workspace.*` methods.
 
+use std::sync::Arc;
+
 use futures_util::future::join_all;
 use troupe_proto::layout::{
     Arrange, Busy, CloseTab, CloseWorkspace, Divide, Focus, Layout, Move, MoveTab, Push, RenameTab,
@@ -9,6 +11,7 @@ use troupe_proto::{BlockId, BlockInfo, ErrorKind, Result};
 
 use super::{Model, place, settled};
 use crate::actor::blocking;
+use crate::blocks::Block;
 use crate::listener::{Call, Handler};
 use crate::procs;
 use crate::shell::Dialect;
@@ -123,10 +126,16 @@ impl Handler for Busy {
             !parents.contains(&pid)
                 && procs::argv(pid).is_some_and(|argv| program(&argv) == program(&info.argv))
         };
-        let infos = blocks.map(|block| block.info()).filter(|info| info.status.is_live());
-        let busy =
-            infos.filter(|info| !(info.shell && info.pid.is_some_and(|pid| waits(info, pid))));
-        Ok(busy.map(|info| info.id).collect())
+        let is_busy = |block: &Arc<Block>| {
+            let info = block.info();
+            // A shell with a line editor has it on at its prompt, and off while a builtin runs.
+            let edits = Dialect::of(&info.argv) != Some(Dialect::Posix);
+            let idle = info.shell
+                && info.pid.is_some_and(|pid| waits(&info, pid))
+                && !(edits && block.console.reads_lines());
+            info.status.is_live() && !idle
+        };
+        Ok(blocks.filter(is_busy).map(|block| block.id).collect())
     }
 }
 

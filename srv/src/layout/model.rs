@@ -41,7 +41,7 @@ pub enum Spot {
     /// A new tab in the folder's workspace. A plain folder is content with one further up.
     Project {
         folder: PathBuf,
-        /// The main checkout, if the folder is a checkout.
+        /// The main checkout, if the folder is a checkout. One that is to stand alone names itself.
         repository: Option<PathBuf>,
     },
 }

@@ -32,6 +32,11 @@ pub fn resolve(place: &Place, cwd: &Path, call: &Call) -> Result<Spot> {
             InvalidParams,
             "a workspace cannot be given with a split or a target; leave one out"
         ),
+        (None, None, None) if place.own_workspace => {
+            let checkout = Checkout::of(cwd).filter(|checkout| checkout.top == cwd);
+            let repository = checkout.map_or(cwd.into(), |checkout| checkout.project);
+            Spot::Project { folder: cwd.into(), repository: Some(repository) }
+        }
         (None, None, None) => project_of(cwd),
         (None, Some(target), None) => Spot::Near(target),
         (Some(side), target, None) => {

@@ -10,7 +10,7 @@ use troupe_proto::event::What;
 use troupe_proto::layout::Unread;
 use troupe_term::Terminal;
 
-use crate::blocks::{Block, Signal};
+use crate::blocks::Block;
 use crate::server::Server;
 
 /// How often a hidden block that keeps redrawing the same text is looked at.
@@ -27,13 +27,13 @@ fn mark(server: &Server, block: BlockId, unread: Unread) {
 }
 
 pub fn follow(server: Arc<Server>) -> impl Future<Output = ()> {
-    let (mut events, mut signals) = (server.events.follow(None), server.blocks.signals());
+    let (mut events, mut bells) = (server.events.follow(None), server.blocks.bells());
     async move {
         loop {
             let event = tokio::select! {
                 event = events.next() => event,
-                signal = signals.recv() => {
-                    if let Ok((block, Signal::Bell)) = signal {
+                bell = bells.recv() => {
+                    if let Ok(block) = bell {
                         mark(&server, block, Unread::Alert);
                     }
                     continue;

@@ -181,7 +181,7 @@ impl Run {
             place: Place {
                 split: target.and(block.split),
                 target: target.map(|id| id.to_string()),
-                workspace: None,
+                ..Place::default()
             },
             ..New::default()
         };

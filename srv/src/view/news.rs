@@ -70,10 +70,15 @@ fn fleeting(
     mail: mpsc::Sender<ToClient>,
 ) -> impl Future<Output = ()> {
     let (mut signals, mut settings) = (server.blocks.signals(), server.settings.subscribe());
+    let mut bells = server.blocks.bells();
     async move {
         loop {
             let message = tokio::select! {
                 Ok(()) = settings.changed() => ToClient::ConfigChanged,
+                bell = bells.recv() => match bell {
+                    Err(RecvError::Closed) => return,
+                    _ => ToClient::Bell,
+                },
                 signal = signals.recv() => {
                     // Only the clipboard of the person who is here now is written.
                     let latest = seat.is_some() && server.clients.lock().latest() == seat;
@@ -81,7 +86,6 @@ fn fleeting(
                         Ok((block, Signal::Holds { client })) if client == own => {
                             ToClient::Refused(super::nested(block).message)
                         }
-                        Ok((_, Signal::Bell)) => ToClient::Bell,
                         Ok((block, Signal::Clipboard { base64, .. })) if latest => {
                             match STANDARD_NO_PAD.decode(base64.trim_end_matches('=')) {
                                 Ok(text) => ToClient::Clipboard(text),

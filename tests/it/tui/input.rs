@@ -88,15 +88,27 @@ fn the_host_is_as_before_however_the_client_ends() {
 
 #[test]
 fn a_suspended_client_gives_the_host_back_and_takes_it_again() {
+    let sandbox = Sandbox::new();
+    let app = sandbox.app(&[]);
+    app.show("before");
+    let mut shell = sandbox.command("sh");
+    shell.args(["-mc", "troupe; read line; fg"]);
+    let host = Host::start(shell, sized(80, 24));
+    host.wait_text("before");
+    press(&host, "\x1a");
+    host.wait(|screen| !screen.modes.contains(TermMode::ALT_SCREEN));
+    wait_until("the line settings are back", || host.termios_is_as_before());
+    host.send("\r");
+    host.wait_text("before");
+    host.send("x");
+    app.expect("x");
+}
+
+#[test]
+fn a_client_that_no_shell_could_continue_is_not_suspended() {
     let desk = Desk::new();
-    desk.show("before");
     press(&desk.host, "\x1a");
-    desk.host.wait(|screen| !screen.modes.contains(TermMode::ALT_SCREEN));
-    wait_until("the line settings are back", || desk.host.termios_is_as_before());
-    desk.host.wait(|screen| {
-        desk.host.signal(Signal::CONT);
-        screen.contains("before")
-    });
+    wait_status(&desk.host, "no shell to go back to");
     desk.host.send("x");
     desk.app.expect("x");
 }
@@ -174,4 +186,13 @@ fn attaching_needs_a_terminal_and_a_known_block() {
     let mut host = sandbox.host(&["attach", "b9"]);
     assert_eq!(host.wait_exit(), 1);
     assert!(host.screen().contains("no block \"b9\""));
+}
+
+#[test]
+fn control_bracket_is_still_esc_on_a_host_that_tells_them_apart() {
+    let desk = Desk::on(kitty());
+    for (keys, escapes) in [("f", 1), ("[", 1), ("/x", 2)] {
+        press(&desk.host, &format!("{keys}{}.", "\x1b[91;5u".repeat(escapes)));
+        desk.app.expect(".");
+    }
 }

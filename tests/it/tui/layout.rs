@@ -200,3 +200,58 @@ fn the_layout_and_the_focus_survive_a_crash_and_a_stop() {
     host.send("echo back in $TROUPE_BLOCK\r");
     host.wait_text("back in b3");
 }
+
+#[test]
+fn a_first_shell_that_cannot_start_is_an_error_that_names_it() {
+    let mut sandbox = Sandbox::new();
+    sandbox.set_env("SHELL", "/no/such/shell");
+    let mut host = Host::start(sandbox.troupe(&[]), sized(200, 24));
+    assert_eq!(host.wait_exit(), 1);
+    assert!(host.screen().contains("/no/such/shell"), "{:?}", host.screen());
+}
+
+#[test]
+fn a_new_shell_opens_further_up_when_the_folder_is_gone() {
+    let Desk { host, app: _app, sandbox } = Desk::new();
+    sandbox.write("kept/gone/file", "");
+    press(&host, "ccd kept/gone\r");
+    host.wait(|_| host.title().ends_with("~/kept/gone"));
+    host.send("rm -r ../gone; echo $((6*7))\r");
+    host.wait_text("42");
+    press(&host, "%echo $TROUPE_BLOCK in ${PWD##*/}\r");
+    host.wait_text("b3 in kept");
+    assert!(sandbox.json(&["show", "b2"])["cwd"].as_str().unwrap().ends_with("/kept/gone"));
+}
+
+#[test]
+fn a_workspace_is_opened_by_its_folder_and_not_by_its_name() {
+    let Desk { host, app: _app, sandbox } = Desk::new();
+    sandbox.sh("mkdir -p a/api b/api").ok();
+    for (folder, shown) in [
+        ("~/a/api", " api  1 "),
+        ("~/b/api", " api 2  1 "),
+        ("..", " b  1 "),
+        ("../a/api", " api  1 bash  2 "),
+    ] {
+        press(&host, &format!("C\x15{folder}\r"));
+        wait_status(&host, shown);
+    }
+}
+
+#[test]
+fn the_y_that_tmux_would_have_asked_for_reaches_no_program() {
+    let Desk { host, app, sandbox } = Desk::new();
+    press(&host, "%echo $((6*7))\r");
+    sandbox.wait_screen("b2", |screen| screen.trim_end().ends_with("42\n$"));
+    press(&host, "xy.y");
+    app.expect(".y");
+}
+
+#[test]
+fn closing_asks_about_a_shell_that_is_busy_with_a_builtin() {
+    let Desk { host, app: _app, sandbox: _sandbox } = Desk::new();
+    press(&host, "cread -p $((6*7))\r");
+    host.wait_text("42");
+    press(&host, "x");
+    host.wait_text("Close bash (b2)?");
+}

@@ -75,3 +75,17 @@ fn a_program_that_asks_gets_the_mouse_in_its_own_coordinates() {
     desk.host.send(mouse(4, (1, 41), 'M') + &mouse(36, (1, 45), 'M') + &mouse(4, (1, 45), 'm'));
     wait_clipboard(&desk.host, "ready");
 }
+
+#[test]
+fn what_is_typed_after_the_wheel_reaches_the_program_whole() {
+    let desk = Desk::new();
+    desk.show(&numbered(100));
+    let wheel = mouse(64, (3, 3), 'M');
+    desk.host.send(&wheel);
+    wait_status(&desk.host, "SCROLL  q leave  C-b [ select");
+    desk.host.send("echo this\r");
+    desk.app.expect("echo this\r");
+    desk.host.send(format!("{wheel}q{wheel}\x02[HVy."));
+    wait_clipboard(&desk.host, "line 76.");
+    desk.app.expect(".");
+}

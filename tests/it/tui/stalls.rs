@@ -112,3 +112,16 @@ fn a_client_carries_on_when_an_actor_crashes() {
     press(&desk.host, "%");
     wait_equal(|| tabs(&desk.sandbox), ["b1 | b2"]);
 }
+
+#[test]
+fn bells_push_out_no_clipboard_write_on_its_way_to_a_slow_host() {
+    let desk = Desk::new();
+    desk.host.set_reading(false);
+    // The first fills all that the server sends ahead.
+    for base64 in ["YWJj".repeat(350_000), "aGVsbG8=".into()] {
+        desk.app.show(format!("\x1b]52;c;{base64}\x07"));
+        (0..30).for_each(|_| desk.app.show("\x07"));
+    }
+    desk.host.set_reading(true);
+    wait_until("the second is copied", || desk.host.clipboard().as_deref() == Some("hello"));
+}

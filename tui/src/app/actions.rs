@@ -128,7 +128,7 @@ impl App {
     fn change(&mut self, action: Action, info: BlockInfo, space: &Workspace, tab: &Tab) {
         let (block, tab_id, workspace) =
             (info.id.to_string(), tab.id.to_string(), space.id.to_string());
-        let beside = |split| Place { split, target: Some(info.id.to_string()), workspace: None };
+        let beside = |split| Place { split, target: Some(info.id.to_string()), ..Place::default() };
         let area = Some(self.frame.area.size());
         let push = |side, cells| Push { block: info.id.to_string(), side, cells, area };
         let position = space.tabs.iter().position(|other| other.id == tab.id).unwrap_or(0) + 1;
@@ -206,7 +206,9 @@ impl App {
     /// Starts a shell, and goes to it.
     pub(super) fn new_block(&mut self, cwd: Option<PathBuf>, place: Place) {
         let base_env = self.server.link.endpoint().env.clone();
-        self.ask(&New { cwd, base_env, place, ..New::default() }, |app, info| {
+        // Unless the user has just typed the folder, any shell is better than none.
+        let cwd_or_above = !place.own_workspace;
+        self.ask(&New { cwd, cwd_or_above, base_env, place, ..New::default() }, |app, info| {
             app.server.go(info.id);
             app.server.nav.zoom(false);
         });

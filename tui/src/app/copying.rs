@@ -40,7 +40,10 @@ impl App {
         step: impl FnOnce(&mut CopyMode) -> Outcome + 'static,
     ) {
         if self.is_frozen(block) {
-            return self.in_copy_mode(step);
+            return self.in_copy_mode(|copy| {
+                copy.passing &= passing;
+                step(copy)
+            });
         }
         self.copy = None;
         self.fetch(ToServer::Freeze(block), move |copy| {
@@ -130,7 +133,8 @@ impl App {
         let place = Place { target: Some(block.to_string()), ..Place::default() };
         let cwd = self.server.blocks.get(&block).map(|info| info.cwd.clone());
         let base_env = self.server.link.endpoint().env.clone();
-        self.ask(&New { argv, place, cwd, base_env, ..New::default() }, move |app, info| {
+        let new = New { argv, place, cwd, cwd_or_above: true, base_env, ..New::default() };
+        self.ask(&new, move |app, info| {
             app.server.go(info.id);
             app.tell(&RenameTab { tab: info.id.to_string(), name: "history".into() });
         });

@@ -1,6 +1,7 @@
 //! The dialogs that actions open: what each lists or asks, and what its answer does.
 
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use ratatui::style::Stylize;
 use ratatui::text::Line;
@@ -10,9 +11,13 @@ use troupe_proto::layout::{Busy, Move, Place, Tab, Workspace};
 use troupe_proto::worktree::Diff;
 use troupe_proto::{BlockId, BlockInfo};
 
+use super::keys::Prefix;
 use super::{App, Tone};
 use crate::overlay::{Choice, Confirm, DiffView, Pager, Picker, Prompt};
 use crate::ui::{age, block, wrap};
+
+/// How long a habit takes to answer a question that was not asked.
+const HABIT: Duration = Duration::from_secs(1);
 
 impl App {
     /// Every block: the ones last visited first, and the focused one last.
@@ -83,16 +88,23 @@ impl App {
             let under_home = Path::new(&typed).strip_prefix("~").ok().zip(home);
             let folder =
                 under_home.map_or_else(|| near.join(&typed), |(rest, home)| home.join(rest));
-            let name = folder.file_name().map_or(typed, |name| name.to_string_lossy().into_owned());
-            app.new_block(Some(folder), Place { workspace: Some(name), ..Place::default() });
+            app.new_block(Some(folder), Place { own_workspace: true, ..Place::default() });
         }));
     }
 
     /// Removes blocks, asking first if anything but a waiting shell would end.
     pub(super) fn close(&mut self, what: String, blocks: Vec<BlockId>) {
         self.ask(&Busy { blocks: blocks.clone() }, move |app, busy| {
+            let unasked = busy.is_empty();
             let remove = move |app: &mut App| {
-                blocks.iter().for_each(|block| app.tell(&Remove { block: block.to_string() }))
+                for block in &blocks {
+                    let is_last = blocks.last() == Some(block);
+                    app.ask(&Remove { block: block.to_string() }, move |app, _| {
+                        if unasked && is_last {
+                            app.prefix = Prefix::Closed(Instant::now() + HABIT);
+                        }
+                    });
+                }
             };
             let names: Vec<_> = busy
                 .iter()

@@ -224,7 +224,7 @@ impl App {
         }
         match copy {
             _ if self.prefix == Prefix::Down => status::prefix(canvas, line, &self.keymap),
-            Some(copy) => copy.status(canvas, line),
+            Some(copy) => copy.status(canvas, line, &self.keymap),
             None => status::places(canvas, line, &self.server, &self.keymap, notes),
         }
     }

@@ -19,6 +19,9 @@ pub enum Prefix {
     Down,
     /// Until then, the chord that was just used works again by itself, as do its fellows.
     Repeating(Instant),
+    /// Something was closed with no question. Until then a `y` is the answer that tmux taught, and
+    /// must not reach the next block, where it could approve an agent's dialog.
+    Closed(Instant),
 }
 
 impl App {
@@ -86,6 +89,7 @@ impl App {
                 self.prefix = Prefix::Down;
                 return true;
             }
+            Prefix::Closed(until) if now < until && chord.0.to_string() == "y" => return true,
             // Letters never repeat: they may be the start of what the user types next.
             Prefix::Repeating(until) if now < until && !key.mods.is_empty() => self
                 .keymap
@@ -100,6 +104,12 @@ impl App {
                     self.prefix = Prefix::Repeating(now + REPEAT);
                 }
                 self.act(action);
+            }
+            None if self.is_copying()
+                && self.copy.as_ref().is_some_and(|copy| copy.yields(chord.0)) =>
+            {
+                self.leave_copy_mode();
+                return false;
             }
             None if self.is_copying() => {
                 self.in_copy_mode(|copy| copy.handle(Event::Key(&chord.0.to_string())))
@@ -129,7 +139,7 @@ impl App {
         let Some(overlay) = &mut self.overlay else { return };
         self.dirty = true;
         let flow = match event {
-            Event::Key("Esc" | "C-c" | "C-g") => Flow::Close,
+            Event::Key("Esc" | "C-[" | "C-c" | "C-g") => Flow::Close,
             _ => overlay.handle(event),
         };
         if !matches!(flow, Flow::Stay) {

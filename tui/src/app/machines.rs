@@ -2,10 +2,7 @@
 //!
 //! `App::server` is always the one on the screen, so nothing else has to know of the rest.
 
-use std::time::Instant;
-
 use ratatui::style::Stylize;
-use troupe_proto::layout::Place;
 use troupe_proto::view::{Json, Showing, ToClient, ToServer};
 use troupe_proto::{BlockId, Error, ErrorKind, Result};
 
@@ -78,8 +75,7 @@ impl App {
         if let Some(block) = block {
             self.visit(block);
         } else if self.server.layout.workspaces.is_empty() && !self.options.read_only {
-            self.show(Instant::now());
-            self.new_block(self.server.link.endpoint().cwd.clone(), Place::default());
+            self.first_block();
         }
     }
 

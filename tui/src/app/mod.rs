@@ -179,6 +179,10 @@ impl App {
     }
 
     pub fn suspend(&mut self) {
+        // As under `ssh -t`: no shell made this a job, so nothing would ever continue it.
+        if rustix::process::getsid(None) == Ok(rustix::process::getpgrp()) {
+            return self.say(Tone::Plain, "there is no shell to go back to");
+        }
         self.painter.release(&mut self.host.out);
         self.host.leave();
         let _ = signal_hook::low_level::raise(signal_hook::consts::SIGSTOP);

@@ -1,9 +1,7 @@
 //! What the client does with each message from the server.
 
-use std::time::Instant;
-
 use troupe_proto::event::{Event, What};
-use troupe_proto::layout::{Layout, Place};
+use troupe_proto::layout::Layout;
 use troupe_proto::view::{Json, Page, ToClient, ToServer};
 
 use super::{App, Tone};
@@ -24,7 +22,13 @@ impl App {
             Err(error) => return self.link_ended(error),
         }
         self.dirty |= self.server.link.take_news();
-        if had_blocks && self.server.layout.workspaces.is_empty() {
+        if had_blocks && self.requests.first.is_none() {
+            self.leave_if_empty();
+        }
+    }
+
+    pub(super) fn leave_if_empty(&mut self) {
+        if self.server.layout.workspaces.is_empty() && self.ending.is_none() {
             self.leave_machine(Ok("the last block closed".into()));
         }
     }
@@ -100,9 +104,7 @@ impl App {
         self.copy.take_if(|copy| layout.find(copy.block).is_none());
         self.server.set_layout(layout);
         if first && self.server.layout.workspaces.is_empty() && !self.options.read_only {
-            // The server must know our size first, to start the shell at it.
-            self.show(Instant::now());
-            self.new_block(self.server.link.endpoint().cwd.clone(), Place::default());
+            self.first_block();
         }
     }
 

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use serde_json::value::RawValue;
 use troupe_proto::client::new_key;
 use troupe_proto::error::Doing;
+use troupe_proto::layout::Place;
 use troupe_proto::method::Manner;
 use troupe_proto::rpc::RequestKey;
 use troupe_proto::view::ToServer;
@@ -25,6 +26,8 @@ pub struct Requests {
     hold: Option<(Hold, Instant)>,
     /// Painting waits too, for a moment, so that the steps of a change are not seen one by one.
     pub curtain: Option<Instant>,
+    /// The request for the first shell, whose block comes and goes again if it cannot start.
+    pub first: Option<RequestKey>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -98,8 +101,22 @@ impl App {
         self.ask(params, |_, _| {});
     }
 
+    /// Starts a shell on a machine that has no block.
+    pub(super) fn first_block(&mut self) {
+        // The server must know our size first, to start the shell at it.
+        self.show(Instant::now());
+        self.new_block(self.server.link.endpoint().cwd.clone(), Place::default());
+        self.requests.first = self.requests.waiting.last().map(|waiting| waiting.key);
+    }
+
     pub(super) fn answered(&mut self, key: RequestKey, reply: Result<&RawValue>) {
         self.requests.release(Hold::Reply(key));
+        if self.requests.first.take_if(|first| *first == key).is_some() {
+            match reply {
+                Err(error) => return self.leave_machine(Err(error)),
+                Ok(_) => self.leave_if_empty(),
+            }
+        }
         if let Some(at) = self.requests.waiting.iter().position(|waiting| waiting.key == key) {
             (self.requests.waiting.remove(at).then)(self, reply);
         }

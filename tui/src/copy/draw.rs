@@ -4,9 +4,11 @@ use std::ops::Range;
 
 use ratatui::layout::{Position, Rect};
 use ratatui::style::Stylize;
+use troupe_proto::config::Action;
 use troupe_proto::vt::{Attrs, Line, Style};
 
 use super::{CopyMode, Pos, Search, Shape, keys};
+use crate::keymap::Keymap;
 use crate::paint::{self, Grid};
 use crate::theme::Theme;
 use crate::ui::{Canvas, status};
@@ -55,7 +57,7 @@ impl CopyMode {
         Position::new(area.x + col - self.left, area.y + (self.cursor.row - self.top) as u16)
     }
 
-    pub fn status(&self, canvas: &mut Canvas, area: Rect) {
+    pub fn status(&self, canvas: &mut Canvas, area: Rect, keymap: &Keymap) {
         let theme = canvas.theme;
         let more = if self.more { "+" } else { "" };
         let place = format!(" {} of {}{more} ", -self.top.min(0), -self.text.first());
@@ -68,6 +70,12 @@ impl CopyMode {
                 rest = status::mode(canvas, rest, "SEARCH", theme.good, &[]);
                 rest = canvas.left(rest, if *forward { " ↓ " } else { " ↑ " }.fg(theme.muted));
                 field.draw(canvas, rest);
+            }
+            _ if self.passing => {
+                let enter = keymap.hint(Action::CopyMode);
+                let mut hints = vec![("q", "leave")];
+                hints.extend(enter.as_deref().map(|keys| (keys, "select and search")));
+                status::mode(canvas, rest, "SCROLL", theme.good, &hints);
             }
             _ => drop(status::mode(canvas, rest, "COPY", theme.good, &keys::hints(self.keys))),
         }

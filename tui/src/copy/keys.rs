@@ -102,7 +102,7 @@ pub fn command(keys: CopyKeys, key: &str) -> Option<Command> {
         (_, "?") | (Emacs, "C-r") => Search { forward: false },
         (_, "n" | "N") => Again { same_way: key == "n" },
         (_, "C-o") => Edit,
-        (_, "Esc" | "C-g") => Cancel,
+        (_, "Esc" | "C-[" | "C-g") => Cancel,
         (_, "q" | "C-c") | (Vi, "i") => Leave,
         _ => return None,
     })

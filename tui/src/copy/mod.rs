@@ -12,6 +12,7 @@ use regex::{Regex, RegexBuilder};
 use troupe_proto::BlockId;
 use troupe_proto::config::CopyKeys;
 use troupe_proto::view::{Frozen, Page};
+use troupe_proto::vt::{Key, KeyCode};
 
 pub use self::keys::{Command, Motion, Shape};
 use self::text::{Pos, Text};
@@ -21,7 +22,7 @@ pub struct CopyMode {
     pub block: BlockId,
     /// The server has older lines.
     more: bool,
-    /// The mouse began it, and it ends by itself: at the bottom, or once a selection is copied.
+    /// The mouse began it, and it ends by itself: at the bottom, on typing, or after a copy.
     pub passing: bool,
     keys: CopyKeys,
     text: Text,
@@ -96,6 +97,13 @@ impl CopyMode {
     /// Whether the mouse began it, and it now shows nothing that the live screen would not.
     pub fn is_spent(&self) -> bool {
         self.passing && self.top >= self.lowest_top()
+    }
+
+    /// Whether this key is for the program. Someone who only turned the wheel and then types means
+    /// it as text: taken for commands, the start of it would be lost and the rest would be run.
+    pub fn yields(&self, key: Key) -> bool {
+        let is_text = key.mods.is_empty() && matches!(key.code, KeyCode::Char(c) if c != 'q');
+        is_text && self.passing && self.selection.is_none() && !self.is_typing()
     }
 
     pub fn handle(&mut self, event: Event<'_>) -> Outcome {
@@ -181,7 +189,7 @@ impl CopyMode {
         let Some((field, cursor, top)) = &mut search.typing else { return };
         match event {
             Event::Key("Enter") => return search.typing = None,
-            Event::Key("Esc" | "C-c" | "C-g") => {
+            Event::Key("Esc" | "C-[" | "C-c" | "C-g") => {
                 (self.cursor, self.top) = (*cursor, *top);
                 return self.search = None;
             }
