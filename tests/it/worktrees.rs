@@ -282,3 +282,37 @@ fn the_sidebar_groups_a_worktree_under_its_repository_and_a_key_shows_its_diff()
     host.send("\x02D");
     host.wait(|screen| ["-two", "+ [2Jdeux", "+quatre"].iter().all(|line| screen.contains(line)));
 }
+
+#[test]
+fn removal_refuses_to_lose_work_that_git_status_does_not_show() {
+    let sandbox = Sandbox::new();
+    let repo = Repo::new(&sandbox, "app", WITH_COPIES);
+    repo.git(&["init", "local/left out"]);
+    repo.commit("second");
+    let block = repo.open("a");
+    let tree = repo.worktree("a");
+    let refused = |cause| {
+        repo.run(&["worktree", "rm", "a"]).assert_error(1, cause);
+        assert_eq!(sandbox.json(&["show", &block])["status"], "running");
+    };
+    tree.write("README", "mine\n");
+    tree.git(&["-c", "sequence.editor=echo break >", "rebase", "-i", "--autostash", "HEAD~"]);
+    refused("an unfinished rebase");
+    tree.git(&["rebase", "--abort"]);
+    for flag in ["assume-unchanged", "skip-worktree"] {
+        tree.git(&["update-index", "--no-assume-unchanged", "README"]);
+        tree.git(&["update-index", &format!("--{flag}"), "README"]);
+        refused("an edit to README");
+    }
+    tree.write("README", "one\ntwo\n");
+
+    for (folder, cause) in [("local/clone", "local/clone/ was edited"), ("lib", "has submodules")] {
+        tree.git(&["init", folder]);
+        tree.at(folder).commit("only here");
+        tree.commit("with it");
+        refused(cause);
+        std::fs::remove_dir_all(tree.path.join(folder)).unwrap();
+    }
+    tree.commit("without it");
+    repo.run(&["worktree", "rm", "a"]).ok();
+}

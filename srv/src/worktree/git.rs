@@ -74,6 +74,7 @@ impl Git {
     }
 
     /// The ignored files that match `patterns`, which are relative to `folder`; from the top folder.
+    /// A name that ends in a slash is another repository.
     pub async fn ignored(&self, folder: &Path, patterns: &[String]) -> Result<Vec<String>> {
         if patterns.is_empty() {
             return Ok(Vec::new());
@@ -88,12 +89,7 @@ impl Git {
             "--",
         ];
         args.extend(patterns.iter().map(String::as_str));
-        // A name that ends in a slash is another repository.
         let listing = self.run(folder, &args).await?;
-        Ok(listing
-            .split_terminator('\0')
-            .filter(|name| !name.ends_with('/'))
-            .map(Into::into)
-            .collect())
+        Ok(listing.split_terminator('\0').map(Into::into).collect())
     }
 }

@@ -56,9 +56,10 @@ impl Mark {
         write().doing(format_args!("mark the worktree {}", worktree.display()))
     }
 
-    /// Copies `names` from one top folder to the other. What the branch itself has there stays.
+    /// Copies `names` from one top folder to the other. What the branch itself has there stays,
+    /// and other repositories are left out.
     pub fn copy(&mut self, from: &Path, to: &Path, names: Vec<String>) -> Result<()> {
-        for name in names {
+        for name in names.into_iter().filter(|name| !name.ends_with('/')) {
             if copy_one(from, to, Path::new(&name))
                 .doing(format_args!("copy {name} to {}", to.display()))?
             {

@@ -1,6 +1,7 @@
 //! `worktree.remove`: removes a worktree of ours, unless that would lose work.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use futures_util::future::try_join_all;
 use troupe_proto::error::Doing;
@@ -11,8 +12,12 @@ use troupe_proto::{BlockId, ErrorKind, Result, fail};
 use super::{Mark, Repository, Worktree};
 use crate::actor::blocking;
 use crate::listener::{Call, Handler};
+use crate::project::Checkout;
 use crate::registry::team::may_end;
 use crate::server::Server;
+
+/// Few enough for any system's limit on a command line.
+const NAMES_PER_RUN: usize = 200;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Removal {
@@ -138,6 +143,9 @@ impl Repository {
         {
             fail!(Refused, "{shown} has uncommitted work, such as {first}; commit it, {or_drop}");
         }
+        if let Some(what) = self.unseen_work(path).await? {
+            fail!(Refused, "{shown} has {what}; see to that, {or_drop}");
+        }
         let folder = Some(path.join(&mark.folder)).filter(|folder| folder.is_dir());
         let mut names: BTreeSet<_> = mark.copies.keys().cloned().collect();
         if let Some(folder) = folder {
@@ -153,5 +161,45 @@ impl Repository {
             ),
             None => Ok(()),
         }
+    }
+
+    /// What a clean `git status` can hide.
+    async fn unseen_work(&self, top: &Path) -> Result<Option<String>> {
+        let kept_by_git = [
+            // These may hold edits that `--autostash` put aside.
+            ("rebase-merge", "an unfinished rebase"),
+            ("rebase-apply", "an unfinished rebase"),
+            ("MERGE_AUTOSTASH", "an unfinished merge"),
+            ("modules", "submodules"),
+        ];
+        let git_dir = Checkout::of(top).map(|checkout| checkout.git_dir).unwrap_or_default();
+        if let Some((_, what)) = kept_by_git.iter().find(|(name, _)| git_dir.join(name).exists()) {
+            return Ok(Some((*what).into()));
+        }
+        let index = self.git.run(top, &["ls-files", "-z", "-v", "--stage"]).await?;
+        let mut unwatched = Vec::new();
+        for (about, name) in index.split('\0').filter_map(|entry| entry.split_once('\t')) {
+            match about.split(' ').collect::<Vec<_>>()[..] {
+                [_, "160000", ..] if top.join(name).join(".git").exists() => {
+                    return Ok(Some("submodules".into()));
+                }
+                // Any other tag is for `--skip-worktree` or `--assume-unchanged`.
+                [tag, "100644" | "100755", id, _] if tag != "H" && top.join(name).is_file() => {
+                    unwatched.push((name, id));
+                }
+                _ => {}
+            }
+        }
+        for files in unwatched.chunks(NAMES_PER_RUN) {
+            let mut args = vec!["hash-object", "--"];
+            args.extend(files.iter().map(|(name, _)| name));
+            let ids = self.git.run(top, &args).await?;
+            if let Some(((name, _), _)) =
+                files.iter().zip(ids.lines()).find(|(file, id)| file.1 != *id)
+            {
+                return Ok(Some(format!("an edit to {name}, which git was told to overlook")));
+            }
+        }
+        Ok(None)
     }
 }
