@@ -195,3 +195,13 @@ fn a_service_saved_with_crlf_comes_back_from_a_stopped_server_with_its_variables
     sandbox.ok(&["server", "start"]);
     wait_until("it has started again", || ports() == "8000\n8000\n");
 }
+
+#[test]
+fn a_linked_file_is_the_same_project_whether_it_is_named_or_found() {
+    let sandbox = Sandbox::new();
+    sandbox.write("dotfiles/app.toml", "block = [{name='a', command='cat'}]");
+    sandbox.sh("ln -s dotfiles/app.toml troupe.toml").ok();
+    assert_eq!(up(&sandbox, &["troupe.toml"]), ["a started"]);
+    assert_eq!(sandbox.json(&["show", "a"])["cwd"], json!(sandbox.home()));
+    assert_eq!(outcomes(sandbox.run(&["down", "--json"])), ["a removed"]);
+}

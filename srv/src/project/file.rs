@@ -68,10 +68,11 @@ pub struct Declared {
 impl ProjectFile {
     /// `start` if that is a file; else the nearest one at or above it, within its checkout.
     pub fn find(start: &Path) -> Option<PathBuf> {
-        let start = start.canonicalize().ok()?;
-        if !start.is_dir() {
-            return Some(start);
+        if !start.metadata().ok()?.is_dir() {
+            // A link belongs to the project that it lies in, whether it is named or found.
+            return Some(start.parent()?.canonicalize().ok()?.join(start.file_name()?));
         }
+        let start = start.canonicalize().ok()?;
         let top = Checkout::of(&start).map_or_else(|| start.clone(), |checkout| checkout.top);
         let folders = start.ancestors().take_while(|folder| folder.starts_with(&top));
         folders.map(|folder| folder.join(NAME)).find(|file| file.exists())
