@@ -112,11 +112,8 @@ impl Books<'_> {
     fn shown(&self, message: &Message) -> String {
         let mut message = self.screened(message.clone());
         let left_out = message.text.split_off(message.text.floor_char_boundary(MAX_SHOWN)).len();
-        // A CLI would attach the file that `@path` names.
-        let mut shown = String::new();
-        for word in message.to_string().split_inclusive(char::is_whitespace) {
-            shown.extend([if word.starts_with('@') { "\\" } else { "" }, word]);
-        }
+        // A CLI would attach the file that `@path` names: Gemini CLI even from within a word.
+        let mut shown = message.to_string().replace('@', "\\@");
         if left_out > 0 {
             let _ = writeln!(shown, "[and {left_out} more bytes]");
         }

@@ -116,3 +116,11 @@ fn hostile_mail_is_shown_as_quoted_text() {
     ];
     assert_eq!(lines[1..lines.len() - 1], expected);
 }
+
+#[test]
+fn mail_names_no_file_to_attach_even_within_a_word() {
+    let mut office = Office::new();
+    office.block("/app");
+    office.send(&user(), "b1", "(@.env) x@.env \u{feff}@.env");
+    assert!(office.tell().unwrap().contains("> (\\@.env) x\\@.env \u{feff}\\@.env\n"));
+}
