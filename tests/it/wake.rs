@@ -140,3 +140,33 @@ fn an_agent_writes_only_its_own_blocks_memory_labelled_as_its_own() {
     );
     assert_eq!(sandbox.json(&["memory", "ls", "--block", &other]), json!([]));
 }
+
+#[test]
+fn a_job_that_an_agent_left_in_the_background_is_not_the_user() {
+    let agents = Agents::new(Cli::Fake);
+    agents.ok(&["ambient", "off"]);
+    let [block, users] = ["claude", "cat"].map(|program| agents.new_block(&["--", program]));
+    agents.wait_state(&block, "idle");
+    let job = format!("read _ < go; troupe rm {users} 2>&1 | troupe mail send user -");
+    let detach = format!("import os\nos.setsid()\nif not os.fork(): os.system({job:?})\n");
+    agents.write("detach.py", detach);
+    agents.sh("mkfifo go").ok();
+    agents.ask(&block, "@@bash python3 detach.py > /dev/null 2>&1");
+    agents.sh("echo > go").ok();
+    agents.ok(&["mail", "wait"]);
+    let mail = agents.ok(&["mail", "read"]);
+    assert!(mail.starts_with("[mail m1 from b1 ") && mail.contains("did not start b2"), "{mail}");
+}
+
+#[test]
+fn an_agent_cannot_end_the_users_blocks_by_closing_their_tab_or_workspace() {
+    let agents = Agents::new(Cli::Fake);
+    agents.ok(&["ambient", "off"]);
+    let [block, users] = ["claude", "cat"].map(|program| agents.new_block(&["--", program]));
+    agents.wait_state(&block, "idle");
+    for what in ["tab", "workspace"] {
+        agents.ask(&block, &format!("@@bash troupe {what} close {users} 2> said"));
+        assert!(agents.sh("cat said").ok().contains("did not start"));
+    }
+    assert_eq!(agents.json(&["show", &users])["status"], "running");
+}

@@ -14,6 +14,7 @@ use crate::actor::blocking;
 use crate::blocks::Block;
 use crate::listener::{Call, Handler};
 use crate::procs;
+use crate::registry::team::may_end;
 use crate::shell::Dialect;
 
 /// Makes a change, and answers once it would survive a crash.
@@ -59,6 +60,9 @@ fn workspace(call: &Call, workspace: &str) -> Result<BlockId> {
 async fn remove(call: &Call, pick: impl FnOnce(&Layout) -> Option<Vec<BlockId>>) -> Result<()> {
     let ids = pick(&call.server.layout.borrow().layout).unwrap_or_default();
     let blocks: Vec<_> = ids.into_iter().filter_map(|id| call.server.blocks.get(id).ok()).collect();
+    for block in &blocks {
+        may_end(call, block).await?;
+    }
     join_all(blocks.iter().map(|block| block.remove())).await.into_iter().collect()
 }
 

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use troupe_proto::BlockId;
+use troupe_proto::block::TREE_VARIABLE;
 use troupe_proto::presence::ProcessId;
 
 use super::books::{Caller, Seat, World};
@@ -71,6 +72,7 @@ pub(super) async fn caller(call: &Call) -> Arc<Caller> {
         let is_mcp = argv.get(1).is_some_and(|command| command == "mcp");
         let caller = Caller { line: line.collect(), project, is_mcp, block: None };
         let block = call.settled_block().await.map(|block| block.id);
+        let block = block.or_else(|| detached_from(&call.server, &caller.line));
         let (peer, caller) = (call.peer.clone(), Arc::new(Caller { block, ..caller }));
         let known = caller.clone();
         let note = move |registry: &mut super::Registry| registry.world.connected(&peer, known);
@@ -78,6 +80,21 @@ pub(super) async fn caller(call: &Call) -> Arc<Caller> {
         caller
     };
     call.peer.caller.get_or_init(find).await.clone()
+}
+
+/// The block whose agent left this process running in a session of its own, as an agent's shell tool
+/// does with a background job. Such a job must not pass for the user.
+pub(super) fn detached_from(server: &Server, line: &[ProcessId]) -> Option<BlockId> {
+    let marker = |process: &ProcessId| {
+        let mut variables = procs::environ(process.pid)?.into_iter();
+        variables
+            .find(|(name, _)| name == TREE_VARIABLE)
+            .map(|(_, marker)| (process.started, marker))
+    };
+    let (started, marker) = line.iter().map_while(marker).last()?;
+    let block = server.blocks.all().into_iter().find(|block| block.marker().1 == marker)?;
+    // What is older than the agent, such as an editor, a person opened from the block's shell.
+    (procs::process(block.agent.details()?.pid)?.started <= started).then_some(block.id)
 }
 
 impl World for Surroundings {
