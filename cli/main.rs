@@ -132,9 +132,10 @@ fn run(cli: Cli) -> Outcome {
     match cli.command {
         None => attach::Args::default().run(&cli.host),
         Some(Command::Attach(args)) => args.run(&cli.host),
-        Some(command) if !cli.host.is_empty() => {
-            remote::run(&cli.host, matches!(command, Command::Registry(registry::Command::Mcp(_))))
-        }
+        Some(command) if !cli.host.is_empty() => remote::run(
+            &cli.host,
+            matches!(command, Command::Registry(command) if command.reads_input()),
+        ),
         Some(Command::Layout(command)) => command.run(),
         Some(Command::Blocks(command)) => command.run(),
         Some(Command::TypeIn(command)) => command.run(),

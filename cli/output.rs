@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
-use std::sync::mpsc;
+use std::sync::{OnceLock, mpsc};
 use std::time::Duration;
 
 use serde::Serialize;
@@ -75,6 +75,14 @@ pub fn patiently<T>(why: &'static str, work: impl FnOnce() -> T) -> T {
         });
     }
     work()
+}
+
+/// Set for a command that is run for another machine, since only that one knows.
+pub static IS_TERMINAL: OnceLock<bool> = OnceLock::new();
+
+/// Whether what we print ends up on a terminal.
+pub fn is_terminal() -> bool {
+    *IS_TERMINAL.get_or_init(|| io::stdout().is_terminal())
 }
 
 pub fn text(text: &str) -> Outcome {

@@ -28,6 +28,14 @@ pub enum Command {
 }
 
 impl Command {
+    /// Whether it reads standard input even with no `-` on its command line.
+    pub fn reads_input(&self) -> bool {
+        match self {
+            Command::Fact(fact::Command::Import { file, .. }) => file == "-",
+            other => matches!(other, Command::Mcp(_)),
+        }
+    }
+
     pub fn run(self) -> Outcome {
         match self {
             Command::Who(args) => args.run(),

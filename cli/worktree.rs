@@ -39,7 +39,7 @@ impl Command {
             Command::Ls(format) => format.report(&List { folder }, list),
             Command::Diff { branch, format } => format.report(&Diff { folder, branch }, |patch| {
                 // A file's text must not drive the terminal, and must reach `git apply` as it is.
-                output::text(&if io::stdout().is_terminal() {
+                output::text(&if output::is_terminal() {
                     printable(&patch.text)
                 } else {
                     patch.text

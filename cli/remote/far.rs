@@ -21,7 +21,8 @@ pub fn serve() -> Outcome {
     let mut order = String::new();
     io::stdin().read_line(&mut order).doing("read the order")?;
     match serde_json::from_str(&order).doing("read the order")? {
-        Order::Run { args, input } => {
+        Order::Run { args, input, terminal } => {
+            output::IS_TERMINAL.get_or_init(|| terminal);
             thread::spawn(move || end_with_caller(input));
             crate::run(Cli {
                 host: Vec::new(),

@@ -21,7 +21,7 @@ pub use self::attach::reach;
 pub use self::far::serve;
 pub use self::ssh::Host;
 use self::ssh::{Prompts, Session};
-use crate::output::{Failure, Outcome};
+use crate::output::{self, Failure, Outcome};
 
 pub const ARG: &str = "__remote";
 /// Followed by the protocol's number and the version. Every version must keep this line as it is.
@@ -31,7 +31,8 @@ const GREETING: &str = "troupe-remote ";
 #[serde(rename_all = "snake_case")]
 enum Order {
     /// Without `input`, the end of standard input means that the caller has gone.
-    Run { args: Vec<String>, input: bool },
+    /// With `terminal`, the output goes on to one.
+    Run { args: Vec<String>, input: bool, terminal: bool },
     /// Answered with a `Result<()>`.
     Connect { start: bool },
 }
@@ -52,7 +53,7 @@ impl Host {
         let input = reads_input || args.iter().any(|arg| arg == "-");
         let mut session = Session::open(self, Prompts::Allowed)?;
         session.pass_errors_on();
-        session.send(&Order::Run { args, input })?;
+        session.send(&Order::Run { args, input, terminal: output::is_terminal() })?;
         let (mut stream, ssh) = session.into_parts();
         if input {
             let mut there = stream.try_clone().doing("pass the input on")?;

@@ -155,3 +155,20 @@ fn of_several_hosts_named_the_first_to_answer_is_shown() {
     host.wait(|screen| ["far$", "@dead", "down"].iter().all(|text| screen.contains(text)));
     near.run(&["--host", "dead", "--host", "far", "ls"]).assert_error(2, "one --host");
 }
+
+#[test]
+fn facts_are_imported_there_from_standard_input() {
+    let (near, _far) = pair();
+    let line = r#"{"id": "1", "key": "port", "value": "80"}"#;
+    assert_eq!(near.run_with_input(&there(&["fact", "import"]), line).ok(), "1\n");
+}
+
+#[test]
+fn a_diff_from_there_cannot_drive_the_terminal_here_and_is_exact_in_a_pipe() {
+    let (near, far) = pair();
+    far.sh("git init -q && echo '/.*' > .git/info/exclude").ok();
+    far.write("notes", "\x1b]52;c;aGk=\x07end\n");
+    let diff = there(&["worktree", "diff"]);
+    assert!(near.ok(&diff).contains("+\x1b]52;c;aGk=\x07end\n"));
+    near.host(&diff).wait_text("+]52;c;aGk=end");
+}
