@@ -13,6 +13,7 @@ use crate::output::{self, Failure, Format, Outcome, text_or_stdin};
 const STOPPED_AT_DIALOG: i32 = 3;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Submit a prompt to an agent, once, when that is safe
     Prompt {

@@ -6,6 +6,7 @@ use crate::call;
 use crate::output::{self, Format, Outcome};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Show the outcomes of ambient calls, and what they have spent
     Status(Format),

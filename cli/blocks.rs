@@ -12,6 +12,7 @@ use crate::output::{self, Format, Outcome};
 use crate::{call, client};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Start a program in a new block, and print its id
     New(Box<New>),

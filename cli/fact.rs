@@ -8,6 +8,7 @@ use crate::output::{self, Failure, Format, Outcome, text_or_stdin};
 use crate::registry::{As, ask};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Share facts: all of them, or if one is refused none
     Share {

@@ -18,6 +18,7 @@ use crate::output::{self, Failure, Outcome};
 const PATIENCE: Duration = Duration::from_secs(3);
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Pass an agent's hook event, from standard input, to the server
     Hook {

@@ -6,6 +6,7 @@ use crate::call;
 use crate::output::{self, Format, Outcome};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Show the layout, and focus, move, swap and resize blocks in it
     #[command(subcommand)]
@@ -32,6 +33,7 @@ pub struct Place {
 }
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Layout {
     /// List the workspaces, their tabs and how each is split
     Show(Format),
@@ -74,6 +76,7 @@ pub enum Layout {
 }
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Tab {
     /// Name a tab; an empty name removes it
     Rename { tab: String, name: String },
@@ -84,6 +87,7 @@ pub enum Tab {
 }
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Workspace {
     /// Name a workspace
     Rename { workspace: String, name: String },

@@ -11,6 +11,7 @@ use crate::output::{self, Format, Outcome, text_or_stdin};
 use crate::registry::{As, ask};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Send a message, and print its id
     Send {

@@ -48,6 +48,7 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Open the TUI, looking at a block
     #[command(visible_alias = "a")]
@@ -96,6 +97,7 @@ enum Command {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Api {
     /// Print a JSON Schema of every method and event
     Schema,

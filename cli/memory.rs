@@ -14,6 +14,7 @@ use crate::call;
 use crate::output::{self, Failure, Format, Outcome, text_or_stdin};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Store a note, in place of one of the same name; it is global by default
     Add {

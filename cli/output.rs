@@ -130,7 +130,7 @@ pub fn fields(value: &impl Serialize) -> Outcome {
     }))
 }
 
-/// The `--json` flag of the commands that report.
+// The `--json` flag. A doc comment here would replace the description of each command that has it.
 #[derive(clap::Args, Clone, Copy)]
 pub struct Format {
     /// Print JSON

@@ -23,6 +23,7 @@ pub struct WhoArgs {
 }
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Register this block, or outside one the calling script, and print its id
     Register {

@@ -11,6 +11,7 @@ use crate::call;
 use crate::output::{self, Format, Outcome};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Start what troupe.toml lists and is not running, and report what differs
     Up {

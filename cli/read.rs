@@ -6,6 +6,7 @@ use crate::call;
 use crate::output::{self, Format, Outcome};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Print a block's screen, or its history too
     Read {

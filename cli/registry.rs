@@ -11,6 +11,7 @@ use crate::{call, fact, mail, presence};
 pub const REVIVED: &str = "your lease had run out; you are back under the same id";
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// List the agents that work in this project
     Who(presence::WhoArgs),

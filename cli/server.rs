@@ -9,6 +9,7 @@ use troupe_proto::{ErrorKind, fail};
 use crate::output::{self, Format, Outcome};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Start the server, unless it is running
     Start,

@@ -11,6 +11,7 @@ use crate::{call, client};
 const PIECE: usize = 4 << 20;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Type literal text
     Send {

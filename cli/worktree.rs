@@ -12,6 +12,7 @@ use crate::call;
 use crate::output::{self, Format, Outcome};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// List this repository's worktrees, with their diff sizes and blocks
     #[command(visible_alias = "list")]

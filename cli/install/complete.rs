@@ -37,7 +37,13 @@ pub fn script(shell: &str) -> Outcome<String> {
 /// Prints completions and exits, if that is what this process was started for.
 pub fn answer_shell() {
     if std::env::var_os(VARIABLE).is_some() {
-        CompleteEnv::with_factory(|| teach(Cli::command())).var(VARIABLE).complete();
+        let commands = || {
+            // Until it is built, its subcommands have no arguments.
+            let mut root = Cli::command();
+            root.build();
+            teach(root)
+        };
+        CompleteEnv::with_factory(commands).var(VARIABLE).complete();
     }
 }
 

@@ -12,6 +12,7 @@ pub use self::complete::answer_shell;
 use crate::output::{self, Format, Outcome};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Check the terminal, the agent CLIs and their hooks, the paths and the limits
     Doctor(Format),

@@ -189,8 +189,8 @@ impl Inner {
         }
     }
 
-    /// False if the PTY is full.
-    pub(super) fn flush_input(&mut self) -> bool {
+    /// Writes until the queue is empty or the PTY is full.
+    pub(super) fn flush_input(&mut self) {
         // Whatever this input starts must find the right size.
         if self.tell_size_at.is_some() {
             self.tell_size();
@@ -206,7 +206,7 @@ impl Inner {
                 && item.written < item.bytes.len()
             {
                 if item.write_some(pty.as_fd()).is_err_and(|error| error != Errno::INTR) {
-                    return false;
+                    return;
                 }
             }
             note(item.key, InputState::Done);
@@ -215,6 +215,5 @@ impl Inner {
                 let _ = done.send(());
             }
         }
-        true
     }
 }

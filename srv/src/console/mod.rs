@@ -205,7 +205,7 @@ impl Console {
 
     /// Connects a program's PTY, or with `None` a simulated program.
     pub fn connect(&self, pty: Option<OwnedFd>) -> Result<()> {
-        let pty = pty.map(|pty| procs::register(pty, Interest::READABLE | Interest::WRITABLE));
+        let pty = pty.map(|pty| procs::register(pty, Interest::READABLE));
         let mut inner = self.inner.lock();
         inner.link = pty
             .transpose()

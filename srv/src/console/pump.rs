@@ -10,6 +10,7 @@ use tokio::time::sleep_until;
 
 use super::save::Occasion;
 use super::{Console, News};
+use crate::procs;
 
 /// How much one block reads before the others have their turn.
 const TURN: usize = 16 << 10;
@@ -45,10 +46,8 @@ impl Console {
                 Some(()) = OptionFuture::from(tell_size_at.map(|at| sleep_until(at.into()))) => {
                     self.inner.lock().tell_size();
                 }
-                Ok(mut ready) = pty.writable(), if has_input => {
-                    if !self.inner.lock().flush_input() {
-                        ready.clear_ready();
-                    }
+                Ok(()) = procs::writable(pty.as_fd()), if has_input => {
+                    self.inner.lock().flush_input();
                 }
                 Ok(mut ready) = pty.readable(), if has_room => {
                     if self.read_a_turn(&pty) == Source::MayHaveMore {

@@ -155,7 +155,7 @@ impl Console {
             let written = store.write(&checkpoint, options);
             if quiet && WRITERS.available_permits() > 0 {
                 drop(checkpoint);
-                procs::trim_heap();
+                procs::trim_memory();
             }
             written
         });

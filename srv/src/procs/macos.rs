@@ -54,7 +54,7 @@ pub fn open_files(_: u32) -> Vec<PathBuf> {
 pub fn share_heap() {}
 
 /// The system's allocator returns freed memory by itself.
-pub fn trim_heap() {}
+pub fn trim_memory() {}
 
 pub(super) fn argv(pid: u32) -> Option<Vec<u8>> {
     argv_and_environ(pid).map(|(argv, _)| argv)

@@ -13,7 +13,7 @@ use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
 pub use group::ProcessGroup;
-pub use platform::{children, cwd, open_files, process, share_heap, trim_heap};
+pub use platform::{children, cwd, open_files, process, share_heap, trim_memory};
 pub use stop::stop_tree;
 
 /// A live process. `pid` and `started` together name it even after the pid is reused.
@@ -68,6 +68,12 @@ pub fn foreground(pty: BorrowedFd) -> Option<u32> {
 pub fn register(fd: OwnedFd, interest: Interest) -> io::Result<AsyncFd<OwnedFd>> {
     // SAFETY: an `OwnedFd` stays open and keeps its number for as long as the `AsyncFd` owns it.
     Ok(unsafe { AsyncFd::register_with_interest(fd, interest) }?)
+}
+
+/// Waits for room to write. A descriptor that is always registered for this wakes the server each time
+/// that its peer reads, which is twice for every key typed.
+pub async fn writable(fd: BorrowedFd<'_>) -> io::Result<()> {
+    register(fd.try_clone_to_owned()?, Interest::WRITABLE)?.writable().await.map(drop)
 }
 
 fn strings(nul_terminated: &[u8]) -> Vec<String> {

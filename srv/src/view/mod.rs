@@ -11,11 +11,14 @@ mod seat;
 
 use std::collections::HashMap;
 use std::io;
+use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures_util::future::{OptionFuture, select_all};
-use tokio::io::AsyncReadExt;
+use rustix::buffer::spare_capacity;
+use rustix::io::Errno;
+use tokio::io::Interest;
 use tokio::net::UnixStream;
 use tokio::sync::{mpsc, watch};
 use troupe_proto::block::Status;
@@ -34,6 +37,7 @@ use crate::actor::blocking;
 use crate::blocks::{self, Signal};
 use crate::layout::{self, Model};
 use crate::listener::{self, Call, Handler, Peer};
+use crate::procs;
 use crate::server::Server;
 
 /// The time between updates of blocks' details, which a spinner in a title changes without end.
@@ -102,7 +106,7 @@ pub async fn serve(
     server: Arc<Server>,
     peer: Arc<Peer>,
     attach: Attach,
-    mut stream: UnixStream,
+    stream: UnixStream,
     mut answers: mpsc::Receiver<Vec<u8>>,
 ) -> io::Result<()> {
     let (mail, mut mailbox) = mpsc::channel(4);
@@ -125,16 +129,16 @@ pub async fn serve(
         out: Vec::new(),
         in_flight: 0,
     };
-    let (mut reader, writer) = stream.split();
+    let stream = procs::register(stream.into_std()?.into(), Interest::READABLE)?;
     let mut input = Vec::new();
     loop {
         if view.in_flight < WINDOW {
             view.catch_up(Instant::now());
         }
         if !view.out.is_empty() {
-            match writer.try_write(&view.out) {
+            match rustix::io::write(&stream, &view.out) {
                 Ok(count) => drop(view.out.drain(..count)),
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                Err(Errno::AGAIN | Errno::INTR) => {}
                 // It has gone, but what it typed last may still be there to read.
                 Err(_) => view.out.clear(),
             }
@@ -160,9 +164,14 @@ pub async fn serve(
             }
         };
         tokio::select! {
-            read = reader.read_buf(&mut input) => {
-                if read? == 0 {
-                    return Ok(());
+            ready = stream.readable() => {
+                let room = input.capacity() - input.len();
+                match rustix::io::read(&stream, spare_capacity(&mut input)) {
+                    Ok(0) => return Ok(()),
+                    Ok(read) if read == room => {}
+                    // A short read has taken all that there was.
+                    Ok(_) | Err(Errno::AGAIN) => ready?.clear_ready(),
+                    Err(error) => return Err(error.into()),
                 }
                 let mut rest = &input[..];
                 while let Some(message) = view::decode(&mut rest, MAX_FRAME).map_err(io::Error::other)? {
@@ -174,7 +183,7 @@ pub async fn serve(
                 }
             }
             () = changed, if open => {}
-            ready = writer.writable(), if !view.out.is_empty() => ready?,
+            ready = procs::writable(stream.as_fd()), if !view.out.is_empty() => ready?,
             Some(()) = OptionFuture::from(due.map(|due| tokio::time::sleep_until(due.into()))), if open => {}
             Ok(()) = view.revisions.changed(), if open && !behind => {}
             Ok(()) = view.models.changed(), if open => {}
