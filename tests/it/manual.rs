@@ -137,3 +137,8 @@ fn the_reference_of_project_files_has_every_key() {
         keys("", &complaint)
     );
 }
+
+#[test]
+fn the_example_in_the_readme_runs() {
+    follow("../README.md", "");
+}
