@@ -14,6 +14,7 @@ use troupe_proto::{ErrorKind, Result};
 
 use crate::Options;
 use crate::app::App;
+use crate::eager::Eager;
 use crate::host::Host;
 use crate::server::Server;
 
@@ -49,12 +50,13 @@ fn attach(options: Options) -> Result<String> {
     let mut app = App::new(options, Host::take(size)?, server, others);
     app.resize();
 
+    let mut eager = Eager::default();
     loop {
         app.settle(Instant::now());
         if let Some(ending) = app.ending.take() {
             return ending;
         }
-        let [signalled, typed, told] = wait(&app, &woken)?;
+        let [signalled, typed, told] = wait(&app, &woken, &mut eager)?;
         if signalled {
             let _ = woken.read(&mut [0; 64]);
             if ended.load(Ordering::Relaxed) {
@@ -70,6 +72,11 @@ fn attach(options: Options) -> Result<String> {
         if typed && !app.host.read() {
             return Ok("detached: the terminal went away".into());
         }
+        if typed {
+            eager.typed();
+        } else if told {
+            eager.answered();
+        }
         if told || signalled {
             app.receive();
         }
@@ -77,7 +84,7 @@ fn attach(options: Options) -> Result<String> {
 }
 
 /// Whether the waker, the host and any server have something to read.
-fn wait(app: &App, woken: &UnixStream) -> Result<[bool; 3]> {
+fn wait(app: &App, woken: &UnixStream, eager: &mut Eager) -> Result<[bool; 3]> {
     let flags = |read, write| {
         let mut flags = PollFlags::empty();
         flags.set(PollFlags::IN, read);
@@ -96,7 +103,14 @@ fn wait(app: &App, woken: &UnixStream) -> Result<[bool; 3]> {
     fds.extend(app.host.is_behind().then(|| PollFd::new(&output, PollFlags::OUT)));
     let left = app.deadline().map(|due| due.saturating_duration_since(Instant::now()));
     let timeout = left.and_then(|left| Timespec::try_from(left).ok());
-    match poll(&mut fds, timeout.as_ref()) {
+    let mut polled = Ok(0);
+    while polled == Ok(0) && eager.pause() {
+        polled = poll(&mut fds, Some(&Timespec::default()));
+    }
+    if polled == Ok(0) {
+        polled = poll(&mut fds, timeout.as_ref());
+    }
+    match polled {
         Ok(_) | Err(rustix::io::Errno::INTR) => {}
         Err(error) => return Err(ErrorKind::Failed.with(format_args!("cannot poll: {error}"))),
     }

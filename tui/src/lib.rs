@@ -5,6 +5,7 @@
 
 mod app;
 mod copy;
+mod eager;
 mod event_loop;
 mod host;
 mod keymap;

@@ -78,7 +78,8 @@ impl Item {
 impl Console {
     /// Passes on what a user typed. It is dropped if there is no program, or far too much is waiting.
     pub fn type_input(&self, encode: impl FnOnce(&Terminal, &mut Vec<u8>)) {
-        self.inner.lock().last_typed = Some(Instant::now());
+        let now = Some(Instant::now());
+        (self.inner.lock().last_typed, *super::pump::LAST_KEY.lock()) = (now, now);
         self.report_input(encode);
     }
 

@@ -2,9 +2,10 @@
 
 use std::io::ErrorKind;
 use std::os::fd::{AsFd, OwnedFd};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use futures_util::future::OptionFuture;
+use parking_lot::Mutex;
 use tokio::io::unix::AsyncFd;
 use tokio::time::sleep_until;
 
@@ -17,6 +18,13 @@ const TURN: usize = 16 << 10;
 /// More than a PTY holds: whatever comes beyond it is from a program's surviving children.
 const LAST_WORDS: usize = 256 << 10;
 
+/// For this long after a key, the other blocks get one turn for each tick of the timer. A flood keeps
+/// two processors busy, and the next key would wait for one.
+const TYPING: Duration = Duration::from_millis(300);
+
+/// When a user last typed, in any block.
+pub(super) static LAST_KEY: Mutex<Option<Instant>> = Mutex::new(None);
+
 #[derive(PartialEq)]
 enum Source {
     Drained,
@@ -25,6 +33,7 @@ enum Source {
 
 impl Console {
     pub(super) async fn pump(&self, report: &impl Fn(News)) {
+        let mut turn_began = 0;
         loop {
             let (pty, has_room, has_input, tell_size_at, news) = {
                 let mut inner = self.inner.lock();
@@ -59,9 +68,25 @@ impl Console {
                     } else {
                         ready.clear_ready();
                     }
+                    if self.bytes_read() - turn_began >= TURN as u64 {
+                        turn_began = self.bytes_read();
+                        self.give_way_to_typing().await;
+                    }
                 }
             }
         }
+    }
+
+    async fn give_way_to_typing(&self) {
+        let key = LAST_KEY.lock().filter(|at| at.elapsed() < TYPING);
+        if key.is_some() && key != self.last_typed() {
+            tokio::time::sleep(Duration::from_micros(100)).await;
+        }
+    }
+
+    /// How much this server has read from the block's programs.
+    pub fn bytes_read(&self) -> u64 {
+        self.inner.lock().bytes_read
     }
 
     pub(super) async fn drain(&self) {
@@ -105,6 +130,7 @@ impl Console {
         };
         if total > 0 {
             inner.last_output = Instant::now();
+            inner.bytes_read += total as u64;
             self.touch(inner);
         }
         source

@@ -10,8 +10,10 @@ use troupe_term::Terminal;
 
 use crate::blocks::Block;
 
-/// The time between frames of a flood.
 const FRAME: Duration = Duration::from_millis(16);
+/// Output of more than `FLOOD` bytes for each frame is too fast to read, and is shown less often.
+const FLOOD_FRAME: Duration = Duration::from_millis(66);
+const FLOOD: u64 = 128 << 10;
 /// How many updates after a key go out with no wait: an echo can come in a few writes.
 const ECHOES: u8 = 4;
 /// How long a program's unfinished frame is kept from the user.
@@ -29,6 +31,8 @@ pub struct Pane {
     /// How many frames it had completed when we last stopped waiting.
     gave_up: Option<u64>,
     generation: u64,
+    /// How much output there had been at the last frame.
+    bytes_read: u64,
     stamps: Vec<u64>,
     sent: Option<(Size, Cursor, Modes)>,
 }
@@ -37,6 +41,7 @@ impl Pane {
     pub fn new(block: Arc<Block>) -> Pane {
         Pane {
             changes: block.console.subscribe(),
+            bytes_read: block.console.bytes_read(),
             block,
             stale: true,
             rested: Instant::now(),
@@ -79,6 +84,7 @@ impl Pane {
         if std::mem::replace(&mut self.generation, console.generation()) != self.generation {
             self.stamps.clear();
         }
+        let bytes_read = console.bytes_read();
         console.with(|term| {
             if term.synchronized() && self.gave_up != Some(term.frames_completed()) {
                 if now < *self.held.get_or_insert(now + LONGEST_FRAME) {
@@ -86,8 +92,10 @@ impl Pane {
                 }
                 self.gave_up = Some(term.frames_completed());
             }
+            let flooding = bytes_read - std::mem::replace(&mut self.bytes_read, bytes_read) > FLOOD;
+            let rest = if flooding { FLOOD_FRAME } else { FRAME };
             (self.held, self.rested, self.echoes) =
-                (None, now + FRAME, self.echoes.saturating_sub(1));
+                (None, now + rest, self.echoes.saturating_sub(1));
             self.difference(term)
         })
     }
