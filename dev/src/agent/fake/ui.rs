@@ -45,11 +45,15 @@ struct Ui<'a> {
 }
 
 pub fn run(options: Options) -> anyhow::Result<()> {
-    let session = Session::open(&options)?;
+    // Raw before its first hook says that it is ready, or an Enter typed then would become a line feed.
+    let cooked = termios::tcgetattr(stdin())?;
+    make_raw(&cooked);
+    let session = Session::open(&options)
+        .inspect_err(|_| _ = termios::tcsetattr(stdin(), OptionalActions::Now, &cooked))?;
     let mut ui = Ui {
         options: &options,
         session,
-        cooked: termios::tcgetattr(stdin())?,
+        cooked,
         events: mpsc::channel(),
         mode: Mode::Ready,
         said: vec![match options.has("no-tips") {
@@ -79,6 +83,12 @@ pub fn run(options: Options) -> anyhow::Result<()> {
     }
 }
 
+fn make_raw(cooked: &Termios) {
+    let mut raw = cooked.clone();
+    raw.make_raw();
+    let _ = termios::tcsetattr(stdin(), OptionalActions::Now, &raw);
+}
+
 fn write(text: &str) {
     let mut stdout = std::io::stdout();
     let _ = stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush());
@@ -86,9 +96,7 @@ fn write(text: &str) {
 
 impl Ui<'_> {
     fn take_terminal(&self) {
-        let mut raw = self.cooked.clone();
-        raw.make_raw();
-        let _ = termios::tcsetattr(stdin(), OptionalActions::Now, &raw);
+        make_raw(&self.cooked);
         write(if self.options.has("no-paste-mode") { "" } else { "\x1b[?2004h" });
     }
 
