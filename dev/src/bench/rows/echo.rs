@@ -10,7 +10,7 @@ pub const ROW: Row = Row {
         goal: Goal::AtMostTimes(1.0, Subject::Tmux),
     }],
     beside: Subject::OTHERS,
-    schedule: Interleaved(3),
+    schedule: Interleaved(5),
     measure: |trial| {
         let session = Session::start(trial.subject, 1);
         session.order(0, Order::EchoForever);
@@ -25,7 +25,7 @@ pub const BESIDE_FLOOD: Row = Row {
         goal: Goal::AtMostTimes(0.5, Subject::Tmux),
     }],
     beside: Subject::PEERS,
-    schedule: Interleaved(3),
+    schedule: Interleaved(5),
     measure: |trial| {
         let session = Session::start_in(Sandbox::new(), trial.subject, 2, Place::Splits);
         session.order(0, Order::EchoForever);

@@ -16,7 +16,8 @@ pub const ROW: Row = Row {
         Figure { title: "CPU per MB flooded (ms)", goal: Goal::AtMostTimes(0.2, Subject::Tmux) },
     ],
     beside: Subject::OTHERS,
-    schedule: Interleaved(3),
+    // The kernel alone varies by a third between runs.
+    schedule: Interleaved(7),
     measure,
 };
 
