@@ -64,7 +64,8 @@ impl Csi {
         self.private = if matches!(first, b'<'..=b'?') { first } else { 0 };
         let mut at = usize::from(self.private != 0);
         for index in 0..MAX_PARAMS {
-            let mut value = 0u32;
+            let (mut value, digits) = leading_digits(&bytes[at..]);
+            at += digits;
             let end = loop {
                 let byte = *bytes.get(at)?;
                 at += 1;
@@ -81,6 +82,18 @@ impl Csi {
         }
         None
     }
+}
+
+/// The value and count of up to three leading digits. It does not branch on their count, which in a
+/// colour cannot be predicted.
+#[inline(always)]
+fn leading_digits(bytes: &[u8]) -> (u32, usize) {
+    let Some(&word) = bytes.first_chunk() else { return (0, 0) };
+    let values = u32::from_le_bytes(word) ^ 0x3030_3030;
+    let others = (values.wrapping_add(0x7676_7676) | values) & 0x0080_8080 | 0x8000_0000;
+    let count = others.trailing_zeros() / 8;
+    let [hundreds, tens, ones, _] = (values << (24 - 8 * count)).to_le_bytes().map(u32::from);
+    (hundreds * 100 + tens * 10 + ones, count as usize)
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

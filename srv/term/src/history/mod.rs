@@ -112,8 +112,16 @@ impl History {
 
     #[inline(never)]
     fn seal(&mut self) {
+        // The whole history has turned over with no pause, and one pause would compact all of it.
+        let is_flood = self.sealed_lines >= self.limit
+            && self.sealed.len() < COMPACTED_AT_ONCE
+            && self.sealed.front().is_some_and(|oldest| oldest.codec() != Codec::Zstd);
         let id = self.new_id();
-        self.add_segment(Segment::seal(id, &self.open, Codec::Lz4));
+        self.add_segment(Segment::seal(
+            id,
+            &self.open,
+            if is_flood { Codec::Plain } else { Codec::Lz4 },
+        ));
         self.open.clear();
         self.trim();
     }
@@ -126,7 +134,7 @@ impl History {
     pub fn compact(&mut self) {
         self.open.shrink();
         let loose =
-            (0..self.sealed.len()).rev().filter(|&index| self.sealed[index].codec() == Codec::Lz4);
+            (0..self.sealed.len()).rev().filter(|&index| self.sealed[index].codec() != Codec::Zstd);
         for index in loose.take(COMPACTED_AT_ONCE).collect::<Vec<_>>() {
             let chunk = self.sealed[index].open();
             // A damaged one keeps its place, so that no line changes its number.

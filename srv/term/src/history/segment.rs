@@ -12,15 +12,18 @@ const MAX_UNPACKED: usize = 16 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Codec {
-    /// For the output path: in a flood, most segments are dropped moments after they are sealed.
+    /// For the output path.
     Lz4,
     /// A third smaller, for segments that have stayed.
     Zstd,
+    /// For a flood, in which segments are dropped moments after they are sealed.
+    Plain,
 }
 
 impl Codec {
     fn pack(self, bytes: &[u8]) -> Vec<u8> {
         match self {
+            Codec::Plain => bytes.to_vec(),
             Codec::Lz4 => lz4_flex::block::compress(bytes),
             Codec::Zstd => zstd::bulk::compress(bytes, 1).expect("level 1 takes any bytes"),
         }
@@ -28,6 +31,7 @@ impl Codec {
 
     fn unpack(self, packed: &[u8], len: usize) -> Option<Vec<u8>> {
         match self {
+            Codec::Plain => (packed.len() == len).then(|| packed.to_vec()),
             Codec::Lz4 => lz4_flex::block::decompress(packed, len).ok(),
             Codec::Zstd => zstd::bulk::decompress(packed, len).ok(),
         }
@@ -66,7 +70,8 @@ impl Segment {
     }
 
     pub(crate) fn codec(&self) -> Codec {
-        if self.header()[4] == Codec::Lz4 as usize { Codec::Lz4 } else { Codec::Zstd }
+        let named = |codec: &Codec| *codec as usize == self.header()[4];
+        [Codec::Lz4, Codec::Plain].into_iter().find(named).unwrap_or(Codec::Zstd)
     }
 
     pub(crate) fn lines(&self) -> usize {
