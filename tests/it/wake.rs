@@ -67,7 +67,9 @@ fn a_working_agent_is_told_at_its_next_hook_and_a_strangers_mail_waits_for_a_tur
     assert_eq!(agents.ok(&["mail", "status", id.trim()]), "queued\n");
     agents.api.release("go");
     turn.finish().ok();
-    assert!(agents.api.requests().last().unwrap().text().contains("> in mid-turn"));
+    // The last request of all may be an ambient call.
+    let last_turn = agents.api.requests().into_iter().rfind(|request| request.is_turn());
+    assert!(last_turn.unwrap().text().contains("> in mid-turn"));
     agents.ask(&block, "last");
     assert_eq!(agents.api.prompts().len(), 2);
 }

@@ -77,7 +77,8 @@ fn a_typed_agent_is_resumed_after_a_reboot_with_its_flags_variables_and_folder()
 
     agents.ok(&["start", &block]);
     agents.ask(&block, r#"@@bash echo "X=$X in $PWD""#);
-    let request = agents.api.wait_request(|request| request.text().contains("X=1 in /"));
+    let request =
+        agents.api.wait_request(|request| request.is_turn() && request.text().contains("X=1 in /"));
     assert!(request.text().contains("/sub\n") && request.text().contains("first prompt"));
     assert_eq!(agents.api.prompts().len(), 2);
     assert!(command_line(agent_pid(&agents, &block)).contains("--flag --model m"));
