@@ -181,12 +181,14 @@ impl Sandbox {
         self.json(&["server", "status"])["pid"].as_u64().expect("the server's pid") as u32
     }
 
-    /// Waits until the block's screen, as `read` prints it, satisfies `holds`, and returns it.
+    /// Waits until the block exists and its screen, as `read` prints it, satisfies `holds`.
+    /// Returns the screen.
     #[track_caller]
     pub fn wait_screen(&self, block: &str, holds: impl Fn(&str) -> bool) -> String {
-        eventually(|| match self.ok(&["read", block]) {
-            screen if holds(&screen) => Ok(screen),
-            screen => Err(format!("{block} shows:\n{}", screen.trim_end())),
+        eventually(|| match self.run(&["read", block]) {
+            read if read.code != 0 => Err(read.stderr),
+            read if holds(&read.stdout) => Ok(read.stdout),
+            read => Err(format!("{block} shows:\n{}", read.stdout.trim_end())),
         })
     }
 
