@@ -19,13 +19,13 @@ static SOUND: LazyLock<Snapshot> = LazyLock::new(|| {
 // Each three bytes name a place in the snapshot and its new value; the same bytes are then output.
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let mut snapshot = SOUND.clone();
-    let mut bytes = [&snapshot.head[..], &snapshot.segments[0].bytes].concat();
+    let mut bytes = [&snapshot.head[..], &snapshot.segments[0].1.read().unwrap()].concat();
     for &[high, low, value] in data.as_chunks().0.iter().take(8) {
         if let Some(byte) = bytes.get_mut(usize::from(u16::from_be_bytes([high & 7, low]))) {
             *byte = value;
         }
     }
-    snapshot.segments[0].bytes = bytes.split_off(snapshot.head.len()).into();
+    snapshot.segments[0].1 = bytes.split_off(snapshot.head.len()).into();
     snapshot.head = bytes;
     if let Ok(mut terminal) = Terminal::restore(snapshot) {
         terminal.feed(data);

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use troupe_term::{Event, MarkKind};
+use troupe_term::{Blob, Event, MarkKind};
 
 use super::Console;
 
@@ -47,7 +47,7 @@ struct Capture {
 struct Chunk {
     id: u64,
     #[serde(skip)]
-    bytes: Arc<[u8]>,
+    bytes: Arc<Vec<u8>>,
 }
 
 pub struct Captured {
@@ -99,7 +99,7 @@ impl Captures {
         }
         open.chunks.push(Chunk {
             id: FIRST_BLOB + self.chunks_made,
-            bytes: std::mem::take(&mut open.rest).into(),
+            bytes: Arc::new(std::mem::take(&mut open.rest)[..].into()),
         });
         self.chunks_made += 1;
         if open.chunks.len() * CHUNK > MAX_BYTES {
@@ -114,18 +114,18 @@ impl Captures {
         self.list.retain(|capture| capture.exit_code.is_none());
     }
 
-    /// The chunks, which serializing leaves out.
-    pub fn blobs(&self) -> impl Iterator<Item = (u64, Arc<[u8]>)> {
+    /// The chunks, which serializing leaves out. They stay in memory too, until they are fetched.
+    pub fn blobs(&self) -> impl Iterator<Item = (u64, Blob)> {
         self.list
             .iter()
             .flat_map(|capture| &capture.chunks)
-            .map(|chunk| (chunk.id, chunk.bytes.clone()))
+            .map(|chunk| (chunk.id, chunk.bytes.clone().into()))
     }
 
     /// Gives deserialized captures their chunks back. `None` if one is missing.
-    pub fn with_blobs(mut self, blobs: &[(u64, Arc<[u8]>)]) -> Option<Captures> {
+    pub fn with_blobs(mut self, blobs: &[(u64, Blob)]) -> Option<Captures> {
         for chunk in self.list.iter_mut().flat_map(|capture| &mut capture.chunks) {
-            chunk.bytes = blobs.iter().find(|(id, _)| *id == chunk.id)?.1.clone();
+            chunk.bytes = blobs.iter().find(|(id, _)| *id == chunk.id)?.1.read()?;
         }
         Some(self)
     }
@@ -148,8 +148,12 @@ impl Console {
     pub fn captured(&self, key: &str) -> Option<Captured> {
         let inner = self.inner.lock();
         let capture = inner.screen.captures.find(key)?;
-        let parts: Vec<&[u8]> =
-            capture.chunks.iter().map(|chunk| &*chunk.bytes).chain([&*capture.rest]).collect();
+        let parts: Vec<&[u8]> = capture
+            .chunks
+            .iter()
+            .map(|chunk| chunk.bytes.as_slice())
+            .chain([&*capture.rest])
+            .collect();
         Some(Captured {
             raw: (!capture.overflowed).then(|| parts.concat()),
             exit_code: capture.exit_code,

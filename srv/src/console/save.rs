@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::Semaphore;
 use troupe_proto::Result;
 use troupe_proto::error::Doing;
-use troupe_term::{Segment, Snapshot, Terminal};
+use troupe_term::{Snapshot, Terminal};
 
 use super::capture::{Captures, FIRST_BLOB};
 use super::{Console, News, Screen};
@@ -42,10 +42,7 @@ impl Screen {
     fn checkpoint(&self, position: Position) -> Result<Checkpoint> {
         let Snapshot { head, segments } = self.term.snapshot();
         let head = Head { version: VERSION, terminal: &head, captures: &self.captures };
-        let blobs = segments
-            .into_iter()
-            .map(|Segment { id, bytes }| (id, bytes))
-            .chain(self.captures.blobs());
+        let blobs = segments.into_iter().chain(self.captures.blobs());
         Ok(Checkpoint {
             position,
             head: postcard::to_stdvec(&head).doing("encode the screen")?,
@@ -59,9 +56,8 @@ impl Screen {
         if head.version != VERSION {
             return Err(format!("it is in format {}", head.version));
         }
-        let segments = checkpoint.blobs.iter().filter(|(id, _)| *id < FIRST_BLOB);
         let segments =
-            segments.map(|(id, bytes)| Segment { id: *id, bytes: bytes.clone() }).collect();
+            checkpoint.blobs.iter().filter(|(id, _)| *id < FIRST_BLOB).cloned().collect();
         let term = Terminal::restore(Snapshot { head: head.terminal.to_vec(), segments });
         Ok(Screen {
             term: term.map_err(|error| error.to_string())?,

@@ -2,6 +2,7 @@
 //!
 //! The file `checkpoint` is replaced by renaming, and lists where each blob lies in `blobs.N`. That
 //! file only grows, until a new one takes its place; so whatever `checkpoint` names is always there.
+//! A blob that has reached the disk leaves memory, and is read from that file when it is wanted.
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs::{self, DirBuilder, File};
@@ -12,6 +13,7 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
+use troupe_term::Blob;
 
 use super::Position;
 
@@ -20,6 +22,7 @@ const VERSION: u8 = 1;
 const INDEX: &str = "checkpoint";
 const NEW_INDEX: &str = "checkpoint.new";
 const BLOBS: &str = "blobs.";
+const LOST_HISTORY: &str = "its history is cut short or altered";
 
 /// A terminal's state at a position in its log.
 #[derive(Clone, Debug, PartialEq)]
@@ -28,7 +31,7 @@ pub struct Checkpoint {
     /// The part that changes.
     pub head: Vec<u8>,
     /// The parts that never change under one id, and so are written once.
-    pub blobs: Vec<(u64, Arc<[u8]>)>,
+    pub blobs: Vec<(u64, Blob)>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -59,6 +62,18 @@ struct Extent {
     offset: u64,
     len: u64,
     crc: u32,
+}
+
+impl Extent {
+    /// The open file keeps it readable after a newer file has taken its place.
+    fn in_file(self, file: &Arc<File>) -> Blob {
+        let file = Arc::clone(file);
+        Blob::at(move || {
+            let mut bytes = vec![0; self.len as usize];
+            file.read_exact_at(&mut bytes, self.offset).ok()?;
+            (crc32fast::hash(&bytes) == self.crc).then(|| bytes.into())
+        })
+    }
 }
 
 /// The blob file that the index on disk refers to.
@@ -124,17 +139,31 @@ impl CheckpointStore {
             self.write_index(checkpoint, &blobs, options.sync)?;
             Ok(blobs)
         });
-        let blobs = written.inspect_err(|_| self.remove_leftovers())?;
-        let replaced = std::mem::replace(&mut self.blobs, blobs).number != self.blobs.number;
-        let synced = if options.sync {
-            File::open(&self.dir).and_then(|dir| dir.sync_all())
-        } else {
-            Ok(())
+        let blobs = match written.inspect_err(|_| self.remove_leftovers()) {
+            Err(error) if error.kind() == ErrorKind::InvalidData => {
+                let aside = self.rename_damaged()?;
+                return Err(damaged(&format!("{error}, and is set aside as {}", aside.display())));
+            }
+            blobs => blobs?,
         };
+        let replaced = std::mem::replace(&mut self.blobs, blobs).number != self.blobs.number;
+        let synced = if options.sync { self.settle(checkpoint) } else { Ok(()) };
         if replaced {
             self.remove_leftovers();
         }
         synced
+    }
+
+    /// Makes a checkpoint that was just written last, and then frees the memory of its blobs.
+    fn settle(&self, checkpoint: &Checkpoint) -> io::Result<()> {
+        File::open(&self.dir)?.sync_all()?;
+        if !checkpoint.blobs.is_empty() {
+            let file = Arc::new(File::open(self.blob_path(self.blobs.number))?);
+            for (id, blob) in &checkpoint.blobs {
+                blob.move_to(&self.blobs.extents[id].in_file(&file));
+            }
+        }
+        Ok(())
     }
 
     /// Renames the stored checkpoint to a name that is never written, and returns where it is.
@@ -166,50 +195,53 @@ impl CheckpointStore {
             bytes => bytes?,
         };
         let (index, head) = decode(&bytes)?;
-        let file = if index.blobs.is_empty() {
-            Vec::new()
-        } else {
-            fs::read(self.blob_path(index.blob_file))?
-        };
-        let blob = |&(id, Extent { offset, len, crc }): &(u64, Extent)| {
-            let bytes = file.get(offset as usize..).and_then(|rest| rest.get(..len as usize));
-            let bytes = bytes.filter(|bytes| crc32fast::hash(bytes) == crc);
-            Ok((id, bytes.ok_or_else(|| damaged("its history is cut short or altered"))?.into()))
-        };
-        let blobs = index.blobs.iter().map(blob).collect::<io::Result<_>>()?;
+        let (mut blobs, mut len) = (Vec::new(), 0);
+        if !index.blobs.is_empty() {
+            let file = Arc::new(File::open(self.blob_path(index.blob_file))?);
+            len = file.metadata()?.len();
+            for &(id, extent) in &index.blobs {
+                let blob = extent.in_file(&file);
+                if extent.len > len || blob.read().is_none() {
+                    return Err(damaged(LOST_HISTORY));
+                }
+                blobs.push((id, blob));
+            }
+        }
         let extents = index.blobs.into_iter().collect();
-        self.blobs =
-            BlobFile { number: index.blob_file, len: file.len() as u64, extents, synced: false };
+        self.blobs = BlobFile { number: index.blob_file, len, extents, synced: false };
         Ok(Some(Checkpoint { position: index.position, head: head.to_vec(), blobs }))
     }
 
     /// Appends the blobs that are new, or starts the next file if this one is mostly dead.
     fn write_blobs(&self, checkpoint: &Checkpoint, options: WriteOptions) -> io::Result<BlobFile> {
         let old = &self.blobs;
-        let stored = |id: &u64, bytes: &[u8]| {
-            old.extents.get(id).filter(|extent| extent.len == bytes.len() as u64)
-        };
-        let live: u64 = checkpoint.blobs.iter().map(|(_, bytes)| bytes.len() as u64).sum();
-        let kept: u64 = checkpoint
-            .blobs
-            .iter()
-            .filter_map(|(id, bytes)| stored(id, bytes))
-            .map(|e| e.len)
-            .sum();
-        let dead = old.len.saturating_sub(kept);
+        let (mut kept, mut new) = (0, 0);
+        for (id, blob) in &checkpoint.blobs {
+            match old.extents.get(id) {
+                Some(extent) => kept += extent.len,
+                None => new += blob.read().map_or(0, |bytes| bytes.len() as u64),
+            }
+        }
+        let (live, dead) = (kept + new, old.len.saturating_sub(kept));
         let on_disk = self.blob_path(old.number).metadata().map_or(0, |file| file.len());
         // Another length means a write that failed, or somebody else's hand.
         let afresh = dead > if options.scrub { 0 } else { live } || on_disk != old.len;
 
         let (number, start) = if afresh { (old.number + 1, 0) } else { (old.number, old.len) };
         let mut extents = HashMap::with_capacity(checkpoint.blobs.len());
-        let mut added = Vec::new();
-        for (id, bytes) in &checkpoint.blobs {
-            let extent = stored(id, bytes).filter(|_| !afresh).copied().unwrap_or_else(|| {
-                let offset = start + added.len() as u64;
-                added.extend_from_slice(bytes);
-                Extent { offset, len: bytes.len() as u64, crc: crc32fast::hash(bytes) }
-            });
+        let mut added = Vec::with_capacity(if afresh { live } else { new } as usize);
+        for (id, blob) in &checkpoint.blobs {
+            let extent = match old.extents.get(id) {
+                Some(extent) if !afresh => *extent,
+                stored => {
+                    // Once the loss has been told, its lines are blank and the rest is saved.
+                    let bytes = blob.read().or_else(|| stored.is_none().then(Arc::default));
+                    let bytes = bytes.ok_or_else(|| damaged(LOST_HISTORY))?;
+                    let offset = start + added.len() as u64;
+                    added.extend_from_slice(&bytes);
+                    Extent { offset, len: bytes.len() as u64, crc: crc32fast::hash(&bytes) }
+                }
+            };
             extents.insert(*id, extent);
         }
         let changed = afresh || !added.is_empty();

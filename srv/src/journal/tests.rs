@@ -250,3 +250,40 @@ fn a_store_left_behind_by_a_crashed_actor_cannot_write_over_its_successor() {
     stale.write(&checkpoint(0..1), PLAIN).unwrap_err();
     assert_eq!(load(dir.path()), Loaded::Ok(checkpoint(5..6)));
 }
+
+const SYNCED: WriteOptions = WriteOptions { sync: true, scrub: false };
+
+#[test]
+fn a_blob_leaves_memory_once_it_is_on_disk_and_outlasts_its_file() {
+    let dir = tempfile::tempdir().unwrap();
+    let (mut store, _) = CheckpointStore::open(dir.path().into());
+    let saved = checkpoint(0..3);
+    let memory = std::sync::Arc::downgrade(&saved.blobs[0].1.read().unwrap());
+    store.write(&saved, PLAIN).unwrap();
+    assert!(memory.upgrade().is_some());
+    store.write(&saved, SYNCED).unwrap();
+    assert!(memory.upgrade().is_none());
+
+    fs::remove_dir_all(dir.path()).unwrap();
+    assert_eq!(saved, checkpoint(0..3));
+    store.write(&saved, SYNCED).unwrap();
+    assert_eq!(load(dir.path()), Loaded::Ok(checkpoint(0..3)));
+}
+
+#[test]
+fn a_file_cut_short_under_the_server_is_told_of_and_costs_only_what_was_cut() {
+    let dir = tempfile::tempdir().unwrap();
+    let (mut store, _) = CheckpointStore::open(dir.path().into());
+    let mut saved = checkpoint(0..3);
+    store.write(&saved, SYNCED).unwrap();
+    let file = File::options().write(true).open(dir.path().join("blobs.0")).unwrap();
+    file.set_len(2 * BLOB + 1).unwrap();
+
+    let error = store.write(&saved, SYNCED).unwrap_err().to_string();
+    assert!(error.contains("cut short") && error.contains("damaged-1"), "{error}");
+    assert!(dir.path().join("damaged-1.blobs.0").exists());
+    store.write(&saved, SYNCED).unwrap();
+    saved = checkpoint(0..3);
+    saved.blobs[2].1 = Vec::new().into();
+    assert_eq!(load(dir.path()), Loaded::Ok(saved));
+}

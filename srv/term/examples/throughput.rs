@@ -124,7 +124,8 @@ fn main() -> Result<(), regex::Error> {
         let mut terminal = fed(&bytes, HISTORY);
         terminal.compact();
         let (snapshot, text) = (terminal.snapshot(), terminal.text());
-        let sealed: usize = snapshot.segments.iter().map(|segment| segment.bytes.len()).sum();
+        let sealed: usize =
+            snapshot.segments.iter().map(|(_, blob)| blob.read().map_or(0, |it| it.len())).sum();
         println!("10,000 lines: {sealed} bytes sealed, {} in the head", snapshot.head.len());
         let regex = regex::Regex::new(r"error.*id=\w+")?;
         let search = || text.search(&regex, |_, _| ControlFlow::Continue(()));

@@ -27,7 +27,7 @@ use crate::{
 };
 pub use crate::{
     events::{Event, MarkKind},
-    history::{Segment, Text},
+    history::{Blob, Text},
     line::line_to_ansi,
     plain::plain_text,
     snapshot::{Snapshot, SnapshotError},

@@ -3,7 +3,7 @@
 use crate::{
     Terminal,
     emulator::Emulator,
-    history::{History, Segment},
+    history::{Blob, History},
     parser::Parser,
 };
 
@@ -14,8 +14,8 @@ const VERSION: u8 = 1;
 #[derive(Clone, Debug)]
 pub struct Snapshot {
     pub head: Vec<u8>,
-    /// Sealed history, in any order.
-    pub segments: Vec<Segment>,
+    /// Sealed history, in any order. Later snapshots share these, under the same ids.
+    pub segments: Vec<(u64, Blob)>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -30,10 +30,9 @@ impl Terminal {
     /// Valid after any byte of output. Sealed history is shared, not copied.
     pub fn snapshot(&self) -> Snapshot {
         let histories = [&self.emulator.history, &self.emulator.archive.lines];
-        let ids = histories.map(|lines| lines.segments().map(|it| it.id).collect::<Vec<_>>());
-        let head = postcard::to_extend(&(&self.parser, &self.emulator, ids), vec![VERSION])
+        let head = postcard::to_extend(&(&self.parser, &self.emulator), vec![VERSION])
             .expect("plain data always serializes into a Vec");
-        let segments = histories.into_iter().flat_map(History::segments).cloned().collect();
+        let segments = histories.into_iter().flat_map(History::blobs).collect();
         Snapshot { head, segments }
     }
 
@@ -47,11 +46,10 @@ impl Terminal {
     }
 }
 
-fn load(head: &[u8], segments: Vec<Segment>) -> Option<Terminal> {
-    let (parser, mut emulator, [history, archive]): (Parser, Emulator, [Vec<u64>; 2]) =
-        postcard::from_bytes(head).ok()?;
-    let mut segments = segments.into_iter().map(|segment| (segment.id, segment)).collect();
-    emulator.history.revive(&history, &mut segments)?;
-    emulator.archive.lines.revive(&archive, &mut segments)?;
+fn load(head: &[u8], segments: Vec<(u64, Blob)>) -> Option<Terminal> {
+    let (parser, mut emulator): (Parser, Emulator) = postcard::from_bytes(head).ok()?;
+    let mut segments = segments.into_iter().collect();
+    emulator.history.revive(&mut segments)?;
+    emulator.archive.lines.revive(&mut segments)?;
     (emulator.links.revive() && emulator.is_valid()).then(|| Terminal::assemble(parser, emulator))
 }

@@ -1,6 +1,7 @@
 //! The lines that scrolled off the screen, kept unwrapped so that a resize need not touch them.
 
 pub mod archive;
+mod blob;
 mod chunk;
 mod segment;
 mod text;
@@ -10,8 +11,11 @@ use std::collections::{HashMap, VecDeque};
 use serde::{Deserialize, Serialize};
 use troupe_vt::Line;
 
-use self::{chunk::Chunk, segment::Codec};
-pub use self::{segment::Segment, text::Text};
+pub use self::{blob::Blob, text::Text};
+use self::{
+    chunk::Chunk,
+    segment::{Codec, Segment},
+};
 use crate::{links::Links, row::Row};
 
 const SEGMENT_BYTES: usize = 30 << 10;
@@ -35,7 +39,6 @@ pub enum Lane {
 pub struct History {
     limit: usize,
     /// The oldest may hold lines past the limit; readers skip those.
-    #[serde(skip)]
     sealed: VecDeque<Segment>,
     #[serde(skip)]
     sealed_lines: usize,
@@ -67,8 +70,9 @@ impl History {
         self.sealed_lines + self.open.lines()
     }
 
-    pub fn segments(&self) -> impl Iterator<Item = &Segment> {
-        self.sealed.iter()
+    /// What serializing leaves out, by id.
+    pub fn blobs(&self) -> impl Iterator<Item = (u64, Blob)> {
+        self.sealed.iter().map(|segment| (segment.id, segment.blob.clone()))
     }
 
     pub fn set_limit(&mut self, limit: usize) {
@@ -115,7 +119,7 @@ impl History {
         // The whole history has turned over with no pause, and one pause would compact all of it.
         let is_flood = self.sealed_lines >= self.limit
             && self.sealed.len() < COMPACTED_AT_ONCE
-            && self.sealed.front().is_some_and(|oldest| oldest.codec() != Codec::Zstd);
+            && self.sealed.front().is_some_and(|oldest| oldest.codec != Codec::Zstd);
         let id = self.new_id();
         self.add_segment(Segment::seal(
             id,
@@ -134,11 +138,11 @@ impl History {
     pub fn compact(&mut self) {
         self.open.shrink();
         let loose =
-            (0..self.sealed.len()).rev().filter(|&index| self.sealed[index].codec() != Codec::Zstd);
+            (0..self.sealed.len()).rev().filter(|&index| self.sealed[index].codec != Codec::Zstd);
         for index in loose.take(COMPACTED_AT_ONCE).collect::<Vec<_>>() {
             let chunk = self.sealed[index].open();
             // A damaged one keeps its place, so that no line changes its number.
-            if chunk.lines() == self.sealed[index].lines() {
+            if chunk.lines() == self.sealed[index].lines {
                 let tight = Segment::seal(self.new_id(), &chunk, Codec::Zstd);
                 self.weight = self.weight + tight.weight() - self.sealed[index].weight();
                 self.sealed[index] = tight;
@@ -147,13 +151,13 @@ impl History {
     }
 
     fn add_segment(&mut self, segment: Segment) {
-        self.sealed_lines += segment.lines();
+        self.sealed_lines += segment.lines;
         self.weight += segment.weight();
         self.sealed.push_back(segment);
     }
 
     fn forget(&mut self, segment: &Segment) {
-        self.sealed_lines -= segment.lines();
+        self.sealed_lines -= segment.lines;
         self.weight -= segment.weight();
     }
 
@@ -162,7 +166,7 @@ impl History {
         loop {
             let (spare, heavy) =
                 (self.stored_lines().saturating_sub(self.limit), self.weight > budget);
-            match self.sealed.pop_front_if(|oldest| heavy || oldest.lines() <= spare) {
+            match self.sealed.pop_front_if(|oldest| heavy || oldest.lines <= spare) {
                 Some(oldest) => self.forget(&oldest),
                 None => break,
             }
@@ -209,9 +213,10 @@ impl History {
     }
 
     /// Puts back what a snapshot's head leaves out; `None` if anything is missing or damaged.
-    pub fn revive(&mut self, ids: &[u64], segments: &mut HashMap<u64, Segment>) -> Option<()> {
-        for id in ids {
-            self.add_segment(segments.remove(id).filter(Segment::is_valid)?);
+    pub fn revive(&mut self, blobs: &mut HashMap<u64, Blob>) -> Option<()> {
+        for mut segment in std::mem::take(&mut self.sealed) {
+            segment.blob = blobs.remove(&segment.id).filter(|_| segment.is_valid())?;
+            self.add_segment(segment);
         }
         let Chunk { text, records, .. } = std::mem::take(&mut self.open);
         self.open = Chunk::new(text, records);

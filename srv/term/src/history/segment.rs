@@ -1,16 +1,15 @@
 //! A chunk of history, compressed and never changed again.
 
-use std::sync::Arc;
+use std::borrow::Cow;
 
-use super::chunk::Chunk;
+use serde::{Deserialize, Serialize};
 
-/// Little-endian `u32`: lines, bytes of text, bytes of records, bytes of compressed text, [`Codec`].
-const FIELDS: usize = 5;
-const HEADER: usize = 4 * FIELDS;
-/// A full chunk and one more row stay far below this, so a header that claims more is damaged.
+use super::{blob::Blob, chunk::Chunk};
+
+/// A full chunk and one more row stay far below this, so a segment that claims more is damaged.
 const MAX_UNPACKED: usize = 16 << 20;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Codec {
     /// For the output path.
     Lz4,
@@ -21,77 +20,75 @@ pub enum Codec {
 }
 
 impl Codec {
-    fn pack(self, bytes: &[u8]) -> Vec<u8> {
+    fn pack(self, bytes: &[u8]) -> Cow<'_, [u8]> {
         match self {
-            Codec::Plain => bytes.to_vec(),
-            Codec::Lz4 => lz4_flex::block::compress(bytes),
-            Codec::Zstd => zstd::bulk::compress(bytes, 1).expect("level 1 takes any bytes"),
+            Codec::Plain => bytes.into(),
+            Codec::Lz4 => lz4_flex::block::compress(bytes).into(),
+            Codec::Zstd => zstd::bulk::compress(bytes, 1).expect("level 1 takes any bytes").into(),
         }
     }
 
-    fn unpack(self, packed: &[u8], len: usize) -> Option<Vec<u8>> {
-        match self {
+    /// Empty if `packed` is damaged.
+    fn unpack(self, packed: &[u8], len: usize) -> Vec<u8> {
+        let bytes = match self {
             Codec::Plain => (packed.len() == len).then(|| packed.to_vec()),
             Codec::Lz4 => lz4_flex::block::decompress(packed, len).ok(),
             Codec::Zstd => zstd::bulk::decompress(packed, len).ok(),
-        }
+        };
+        bytes.unwrap_or_default()
     }
 }
 
-/// A part of a [`Snapshot`](crate::Snapshot) that later snapshots share. A terminal never gives two
-/// segments the same id.
-#[derive(Clone, Debug)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Segment {
+    /// A terminal never gives two segments the same one.
     pub id: u64,
-    pub bytes: Arc<[u8]>,
+    pub lines: usize,
+    pub codec: Codec,
+    /// The lengths of the text and of the records.
+    unpacked: [usize; 2],
+    packed: [usize; 2],
+    /// The packed text, and then the packed records.
+    #[serde(skip)]
+    pub blob: Blob,
 }
 
 impl Segment {
-    pub(crate) fn seal(id: u64, chunk: &Chunk, codec: Codec) -> Segment {
-        let [text, records] = [&chunk.text, &chunk.records].map(|bytes| codec.pack(bytes));
-        let header =
-            [chunk.lines(), chunk.text.len(), chunk.records.len(), text.len(), codec as usize]
-                .map(|field| (field as u32).to_le_bytes());
-        Segment { id, bytes: [header.as_flattened(), &text, &records].concat().into() }
-    }
-
-    fn header(&self) -> [usize; FIELDS] {
-        let fields = self.bytes.as_chunks().0;
-        std::array::from_fn(|index| u32::from_le_bytes(fields[index]) as usize)
-    }
-
-    pub(crate) fn is_valid(&self) -> bool {
-        self.bytes.len() >= HEADER && {
-            let [lines, text, records, packed_text, _] = self.header();
-            (1..=text.min(super::SEGMENT_LINES)).contains(&lines)
-                && packed_text <= self.bytes.len() - HEADER
-                && text.max(records) <= MAX_UNPACKED
+    pub fn seal(id: u64, chunk: &Chunk, codec: Codec) -> Segment {
+        let parts = [&chunk.text, &chunk.records];
+        let packed = parts.map(|bytes| codec.pack(bytes));
+        Segment {
+            id,
+            lines: chunk.lines(),
+            codec,
+            unpacked: parts.map(Vec::len),
+            packed: packed.each_ref().map(|bytes| bytes.len()),
+            blob: packed.concat().into(),
         }
     }
 
-    pub(crate) fn codec(&self) -> Codec {
-        let named = |codec: &Codec| *codec as usize == self.header()[4];
-        [Codec::Lz4, Codec::Plain].into_iter().find(named).unwrap_or(Codec::Zstd)
+    pub fn is_valid(&self) -> bool {
+        (1..=self.unpacked[0].min(super::SEGMENT_LINES)).contains(&self.lines)
+            && self.unpacked.iter().chain(&self.packed).all(|len| *len <= MAX_UNPACKED)
     }
 
-    pub(crate) fn lines(&self) -> usize {
-        self.header()[0]
-    }
-
-    /// What it counts for against the history's budget: memory held, or text to read if that is more.
-    pub(crate) fn weight(&self) -> usize {
-        self.bytes.len().max(self.header()[1])
+    /// What it counts for against the history's budget: bytes held, or text to read if that is more.
+    pub fn weight(&self) -> usize {
+        self.unpacked[0].max(self.packed.iter().sum())
     }
 
     /// The lines without their styles. A damaged segment has none.
-    pub(crate) fn text(&self) -> Vec<u8> {
-        let [_, len, _, packed_len, _] = self.header();
-        self.codec().unpack(&self.bytes[HEADER..][..packed_len], len).unwrap_or_default()
+    pub fn text(&self) -> Vec<u8> {
+        let bytes = self.blob.read().unwrap_or_default();
+        self.codec.unpack(bytes.get(..self.packed[0]).unwrap_or_default(), self.unpacked[0])
     }
 
-    pub(crate) fn open(&self) -> Chunk {
-        let [_, _, len, packed_text, _] = self.header();
-        let records = self.codec().unpack(&self.bytes[HEADER + packed_text..], len);
-        Chunk::new(self.text(), records.unwrap_or_default())
+    pub fn open(&self) -> Chunk {
+        let bytes = self.blob.read().unwrap_or_default();
+        let (text, records) = bytes.split_at_checked(self.packed[0]).unwrap_or_default();
+        Chunk::new(
+            self.codec.unpack(text, self.unpacked[0]),
+            self.codec.unpack(records, self.unpacked[1]),
+        )
     }
 }

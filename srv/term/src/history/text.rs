@@ -31,7 +31,7 @@ impl Text {
         skip: usize,
         screen_start: usize,
     ) -> Text {
-        let len = sealed.iter().map(Segment::lines).sum::<usize>() + tail.lines() - skip;
+        let len = sealed.iter().map(|segment| segment.lines).sum::<usize>() + tail.lines() - skip;
         Text { sealed, tail: Arc::new(tail), skip, len, screen_start }
     }
 
@@ -78,7 +78,7 @@ impl Text {
 
     /// Calls `found` with the index and text of each line that matches, oldest first.
     pub fn search(&self, regex: &Regex, mut found: impl FnMut(usize, &str) -> ControlFlow<()>) {
-        let sealed = self.sealed.iter().map(|segment| (Cow::from(segment.text()), segment.lines()));
+        let sealed = self.sealed.iter().map(|segment| (Cow::from(segment.text()), segment.lines));
         let mut first = 0;
         for (text, count) in sealed.chain([(Cow::from(&self.tail.text), self.tail.lines())]) {
             let lines = str::from_utf8(&text).unwrap_or_default().split_terminator('\n');
@@ -98,7 +98,7 @@ impl Text {
     pub(super) fn each_line(&self, range: Range<usize>, mut each: impl FnMut(&Chunk, usize)) {
         let [mut start, mut end] = [range.start, range.end].map(|at| at.min(self.len) + self.skip);
         for segment in self.sealed.iter() {
-            let lines = segment.lines();
+            let lines = segment.lines;
             if start < end.min(lines) {
                 let chunk = segment.open();
                 (start..end.min(lines)).for_each(|index| each(&chunk, index));

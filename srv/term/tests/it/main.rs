@@ -50,5 +50,6 @@ fn numbered(range: std::ops::RangeInclusive<usize>, end: &str) -> String {
 
 fn saved_bytes(terminal: &Terminal) -> usize {
     let snapshot = terminal.snapshot();
-    snapshot.head.len() + snapshot.segments.iter().map(|it| it.bytes.len()).sum::<usize>()
+    snapshot.head.len()
+        + snapshot.segments.iter().map(|(_, blob)| blob.read().unwrap().len()).sum::<usize>()
 }

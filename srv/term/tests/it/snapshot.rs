@@ -74,7 +74,8 @@ fn reloads_during_real_programs_equal_an_unbroken_run() {
 fn snapshots_share_sealed_history_and_no_id_names_two_segments() {
     let mut terminal = terminal(20, 5, &numbered(1..=5000, "\r\n"));
     let (first, second) = (terminal.snapshot(), terminal.snapshot());
-    assert!(Arc::ptr_eq(&first.segments[0].bytes, &second.segments[0].bytes));
+    let [first_bytes, second_bytes] = [&first, &second].map(|it| it.segments[0].1.read().unwrap());
+    assert!(Arc::ptr_eq(&first_bytes, &second_bytes));
     assert_eq!(observe(&reloaded(&terminal)), observe(&terminal));
 
     let mut seen = HashMap::new();
@@ -82,8 +83,8 @@ fn snapshots_share_sealed_history_and_no_id_names_two_segments() {
         terminal.set_archive(true);
         terminal
             .feed(format!("\x1b[3J{}", numbered(1..=3000, &format!(" {round}\r\n"))).as_bytes());
-        for segment in terminal.snapshot().segments {
-            assert_eq!(*seen.entry(segment.id).or_insert(segment.bytes.clone()), segment.bytes);
+        for (id, blob) in terminal.snapshot().segments {
+            assert_eq!(*seen.entry(id).or_insert(blob.clone()), blob);
         }
         terminal.compact();
         if round == 2 {
@@ -142,7 +143,7 @@ fn a_damaged_snapshot_is_refused_or_works() {
     original.feed(&noise(&mut rng, 100));
     for _ in 0..1500 {
         let mut snapshot = original.snapshot();
-        let mut segment = snapshot.segments[0].bytes.to_vec();
+        let mut segment = snapshot.segments[0].1.read().unwrap().to_vec();
         let bytes = if rng.u8(..8) == 0 { &mut segment } else { &mut snapshot.head };
         let at = rng.usize(..bytes.len());
         match rng.u8(..8) {
@@ -150,7 +151,7 @@ fn a_damaged_snapshot_is_refused_or_works() {
             1..4 => bytes[at] = rng.u8(..),
             _ => bytes[at] ^= 1 << rng.u8(..8),
         }
-        snapshot.segments[0].bytes = segment.into();
+        snapshot.segments[0].1 = segment.into();
         if let Ok(mut terminal) = Terminal::restore(snapshot) {
             loaded += 1;
             terminal.text().lines(1000..usize::MAX);
