@@ -89,3 +89,16 @@ fn what_is_typed_after_the_wheel_reaches_the_program_whole() {
     wait_clipboard(&desk.host, "line 76.");
     desk.app.expect(".");
 }
+
+#[test]
+fn a_triple_click_counts_as_one_however_slow_the_server_is() {
+    let desk = Desk::new();
+    desk.show("the whole line");
+    let server = desk.sandbox.server_pid();
+    signal(server, Signal::STOP);
+    desk.host.send(click((0, 5)).repeat(3));
+    // Longer than there may be between two clicks.
+    std::thread::sleep(std::time::Duration::from_millis(600));
+    signal(server, Signal::CONT);
+    wait_clipboard(&desk.host, "the whole line");
+}

@@ -115,13 +115,14 @@ impl App {
     }
 
     fn press(&mut self, button: Button, mouse: Mouse, now: Instant) {
-        let at = Position::new(mouse.col, mouse.row);
+        let (at, when) = (Position::new(mouse.col, mouse.row), self.host.heard_at);
         let again = self
             .pointer
             .press
-            .filter(|(then, place, _)| *place == at && now < *then + DOUBLE_CLICK);
+            .filter(|(then, place, _)| *place == at && when < *then + DOUBLE_CLICK);
         let clicks = again.map_or(0, |(.., clicks)| (clicks + 1) % 3);
-        (self.pointer.press, self.pointer.drag, self.dirty) = (Some((now, at, clicks)), None, true);
+        (self.pointer.press, self.pointer.drag, self.dirty) =
+            (Some((when, at, clicks)), None, true);
         let Some(block) = self.block_at(at) else {
             return if button == Button::Left {
                 self.click(at)

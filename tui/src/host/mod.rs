@@ -37,6 +37,8 @@ pub struct Host {
     pub size: Size,
     pub colors: HostColors,
     pub events: VecDeque<HostEvent>,
+    /// When its input last came. Events may be acted on much later, if they wait for the server.
+    pub heard_at: Instant,
     /// Bytes that it has yet to take.
     pub out: Vec<u8>,
     framer: Framer,
@@ -81,6 +83,7 @@ impl Host {
             size,
             colors: HostColors::default(),
             events: VecDeque::new(),
+            heard_at: Instant::now(),
             out: Vec::new(),
             framer: Framer::default(),
             buffer: vec![0; 64 << 10].into(),
@@ -157,7 +160,8 @@ impl Host {
             other => return matches!(other, Err(Errno::AGAIN | Errno::INTR)),
         };
         let known = self.events.len();
-        self.framer.feed(&self.buffer[..count], Instant::now(), &mut self.events);
+        self.heard_at = Instant::now();
+        self.framer.feed(&self.buffer[..count], self.heard_at, &mut self.events);
         for index in known..self.events.len() {
             if let HostEvent::Report(report) = self.events[index] {
                 self.learn(report);
