@@ -12,14 +12,14 @@ pid_of() { "$@" | awk '$1 == "pid" { print $2 }'; }
 shell=$(pid_of troupe show shell)
 kill -9 "$(pid_of troupe server status)"
 [[ $(troupe run shell 'echo $$') == "$shell" ]]
-troupe wait shell --text '^42$' --timeout 30
+troupe wait shell --text '^42$' --timeout 100
 
 # A block is a terminal, so one can show the TUI.
 troupe new --name outer --unset TROUPE_BLOCK -- env TROUPE_HOME="$HOME/inner" troupe
 trap 'TROUPE_HOME=~/inner troupe server stop; troupe server stop' EXIT
-troupe wait outer --text '[$#] ' --timeout 30
+troupe wait outer --text '[$#] ' --timeout 100
 troupe send outer 'echo in the $((1 + 1))nd' --enter
-troupe wait outer --text 'in the 2nd' --timeout 30
+troupe wait outer --text 'in the 2nd' --timeout 100
 troupe keys outer C-b d
-troupe wait outer --exit --timeout 30
+troupe wait outer --exit --timeout 100
 troupe doctor >/dev/null

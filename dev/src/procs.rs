@@ -6,18 +6,22 @@ use std::path::Path;
 
 use rustix::process::{Pid, Signal, kill_process};
 
+use crate::wait_until;
+
 /// Sends a signal to a process that the test started. One that is already gone is left so.
+/// After `STOP` it waits for every thread to stop, which takes until one of them has had a turn.
 pub fn signal(pid: u32, signal: Signal) {
-    let pid = Pid::from_raw(pid as i32).expect("a process id");
-    let _ = kill_process(pid, signal);
+    let _ = kill_process(Pid::from_raw(pid as i32).expect("a process id"), signal);
+    if signal == Signal::STOP {
+        wait_until("the process has stopped", || {
+            thread_states(pid).all(|state| "TZX".contains(state))
+        });
+    }
 }
 
 /// Whether any thread of the process is left that is not a zombie. Its files stay open until then.
 pub fn is_alive(pid: u32) -> bool {
-    thread_statuses(pid).any(|status| {
-        let state = status.lines().find_map(|line| line.strip_prefix("State:"));
-        state.is_some_and(|state| !state.trim_start().starts_with(['Z', 'X']))
-    })
+    thread_states(pid).any(|state| !"ZX".contains(state))
 }
 
 /// The process's memory, with shared pages divided among their users.
@@ -58,6 +62,12 @@ pub(crate) fn belonging_to(root: &Path) -> Vec<u32> {
             || fs::read_link(format!("/proc/{pid}/cwd")).is_ok_and(|cwd| cwd.starts_with(root))
     };
     numbered("/proc").into_iter().filter(belongs).collect()
+}
+
+fn thread_states(pid: u32) -> impl Iterator<Item = char> {
+    thread_statuses(pid).filter_map(|status| {
+        status.lines().find_map(|line| line.strip_prefix("State:"))?.trim_start().chars().next()
+    })
 }
 
 fn thread_statuses(pid: u32) -> impl Iterator<Item = String> {

@@ -25,9 +25,11 @@ impl Pty {
     pub fn spawn(&self, mut command: Command) -> io::Result<Child> {
         let slave = || self.slave.try_clone();
         command.stdin(slave()?).stdout(slave()?).stderr(slave()?);
-        // SAFETY: between fork and exec this makes two system calls, and neither allocates nor locks.
+        // SAFETY: between fork and exec this makes three system calls, and none allocates or locks.
         unsafe {
             command.pre_exec(|| {
+                // Under `nohup`, it would be inherited as ignored.
+                libc::signal(libc::SIGHUP, libc::SIG_DFL);
                 rustix::process::setsid()?;
                 Ok(rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?)
             });

@@ -84,9 +84,10 @@ impl Sandbox {
         path.display().to_string()
     }
 
-    /// Replaces `config.toml`.
+    /// Replaces `config.toml` in one step, so that the server never finds it empty.
     pub fn config(&self, toml: &str) {
-        self.write(self.troupe_home().join("config.toml"), toml);
+        let new = self.write(self.root.join("config.new"), toml);
+        fs::rename(new, self.troupe_home().join("config.toml")).expect("a writable folder");
     }
 
     /// Puts a script, which starts with its `#!` line, on `PATH`. Returns its whole path.

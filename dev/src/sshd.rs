@@ -4,6 +4,7 @@
 use std::io::{Read, Write};
 use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::ops::Deref;
+use std::sync::atomic::{AtomicU16, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
@@ -41,8 +42,10 @@ impl Machine {
         sandbox
             .sh("for key in host user; do ssh-keygen -q -t ed25519 -N '' -f ../$key || exit; done")
             .ok();
-        let free_port = || TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).expect("a port on loopback");
-        let (front, back) = (free_port(), free_port().local_addr().expect("its address"));
+        // The network namespace is ours, and the system hands out no port this low to other tests.
+        static PORT: AtomicU16 = AtomicU16::new(2200);
+        let back = SocketAddr::from((Ipv4Addr::LOCALHOST, PORT.fetch_add(1, Ordering::Relaxed)));
+        let front = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).expect("a port on loopback");
         let command = sandbox.command("true");
         let variables = command.get_envs().filter_map(|(name, value)| {
             Some(format!("\"{}={}\"", name.display(), value?.display()))

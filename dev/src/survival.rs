@@ -39,6 +39,13 @@ impl Sandbox {
         file
     }
 
+    /// Returns once all that the server has put in its database so far would outlive it.
+    #[track_caller]
+    pub fn wait_stored(&self) {
+        // Writes are in order, and this one is answered when it is done.
+        self.ok(&["fact", "share", "stored=yes"]);
+    }
+
     /// `kill -9` of the server. Returns once the next one answers.
     #[track_caller]
     pub fn kill_server(&self) {

@@ -4,7 +4,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 /// How long anything may take before a test fails. Generous, because only a failure waits it out.
-pub const DEADLINE: Duration = Duration::from_secs(60);
+pub const DEADLINE: Duration = Duration::from_secs(120);
 
 /// Returns the first `Ok` from `probe`. Past the deadline it panics with the last `Err`, which
 /// should say what was awaited and what was seen.

@@ -17,11 +17,15 @@ fn step(agents: &Agents, block: &str, sign: &str, state: &str) -> Value {
 
 /// Presses a key at a dialog until that has gone: for its first moments, a dialog ignores keys.
 fn answer(agents: &Agents, block: &str, key: &str) {
+    let mut presses = 0;
     troupe_dev::wait_until("the dialog has gone", || {
         agents.ok(&["keys", block, key]);
+        presses += 1;
         let others = "idle,working,error";
         agents.run(&["wait", block, "--state", others, "--timeout", "2"]).code == 0
     });
+    // A CLI that was only slow has the other presses in its input box.
+    (1..presses).for_each(|_| drop(agents.ok(&["keys", block, "Backspace"])));
 }
 
 /// Takes an idle agent through every state. `deny` is the key that refuses a command.

@@ -105,7 +105,6 @@ fn a_cli_that_hangs_times_out_and_is_killed() {
     agents.config("ambient.off = ['running_summary', 'title_recovery']");
     agents.print_mode_runs("trap '' TERM; sleep 600 & echo $! >~/child; wait");
     agents.ask(&agents.start(&[]), "one");
-    std::thread::sleep(std::time::Duration::from_secs(25));
     agents.wait_outcome("title", "timeout", 1);
     let child = agents.sh("cat ~/child").ok().trim().parse().unwrap();
     wait_until("the CLI is gone", || !is_alive(child));

@@ -89,6 +89,7 @@ fn a_server_killed_on_a_full_disk_comes_back_with_everything() {
     let ended = sandbox.new_block(&["--", "sh", "-c", "echo once >> ran; exit 4"]);
     assert_eq!(sandbox.run(&["wait", &ended, "--exit"]).code, 4);
     sandbox.new_block(&["--name", "later"]);
+    [&shell, "later"].iter().for_each(|block| drop(sandbox.wait_text(block, "$")));
     let before = sandbox.json(&["ls"]);
 
     for _ in 0..2 {

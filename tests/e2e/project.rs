@@ -35,7 +35,7 @@ fn three_agents_in_worktrees_and_a_dev_server_come_up_twice_and_leave_only_their
     let mut trust: troupe_dev::Value = std::fs::read_to_string(&state).unwrap().parse().unwrap();
     trust["projects"][repo.path.to_str().unwrap()] = json!({"hasTrustDialogAccepted": true});
     agents.write(state, trust.to_string());
-    agents.ok(&["server", "start"]);
+    agents.ok(&["ambient", "off"]);
     let idle = agents.processes().len();
 
     for round in 1..=2 {

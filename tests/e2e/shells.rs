@@ -17,7 +17,7 @@ impl Shell {
 
     #[track_caller]
     fn check(&self, command: &str, stdout: &str, code: i32) {
-        let output = self.sandbox.run_with_input(&["run", "b1", "-", "--timeout", "40"], command);
+        let output = self.sandbox.run_with_input(&["run", "b1", "-", "--timeout", "100"], command);
         assert!(
             output.stdout == stdout && output.code == code,
             "{command:.300} gave {:?} and {} {}on:\n{}",
@@ -62,7 +62,7 @@ impl Shell {
         self.check("seq 50000", &(1..=50_000).map(|n| format!("{n}\n")).collect::<String>(), 0);
 
         for broken in ["echo 'unclosed", "echo )", "no-such-command"] {
-            let output = self.sandbox.run(&["run", "b1", broken, "--timeout", "40"]);
+            let output = self.sandbox.run(&["run", "b1", broken, "--timeout", "100"]);
             assert!(![0, 124].contains(&output.code), "{output:?}");
         }
         self.check("echo recovered", "recovered\n", 0);

@@ -78,6 +78,7 @@ fn vim_and_a_shell_see_a_day_through_inside_tmux() {
     tmux.keys(&["C-b", "z"]);
     tmux.wait(|screen| screen.contains("ZOOM") && !screen.contains("result 300."));
     tmux.run(&["resize-window", "-x", "90", "-y", "25"]);
+    sandbox.wait_block("b1", |info| info["cols"] == 90);
     tmux.keys(&["C-b", "z", "C-b", "c", "C-b", ",", "build", "Enter", "stty size", "Enter"]);
     tmux.wait(|screen| screen.contains("24 90") && screen.contains("2 build"));
 

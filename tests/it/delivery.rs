@@ -11,7 +11,6 @@ fn with_notes() -> Agents {
 
 /// Starts the agent so that it runs tools without asking.
 fn start(agents: &Agents, quirks: &str, flags: &[&str]) -> String {
-    agents.ok(&["ambient", "off"]);
     let block = agents
         .new_block(&[&["--env", &format!("FAKE_AGENT={quirks}"), "--", "claude"], flags].concat());
     agents.wait_state(&block, "idle");
@@ -49,8 +48,9 @@ fn a_turn_of_its_own_waits_for_a_dialog_and_a_draft_and_is_not_the_users_reply()
     let agents = with_notes();
     let block = start(&agents, "no-hooks", &[]);
     agents.ok(&["send", &block, "half typed"]);
+    agents.wait_text(&block, "half typed");
     agents.wait_block(&block, |info| info["agent"]["queued"] == 1);
-    assert_eq!(agents.json(&["queue", &block])["hold"], "draft");
+    troupe_dev::wait_until("it is held", || agents.json(&["queue", &block])["hold"] == "draft");
     agents.ok(&["keys", &block, "C-c"]);
     agents.api.wait_prompt("reply with the one word OK").assert_notes(1);
     agents.wait_deliveries(&block, &["startup typed"]);

@@ -10,7 +10,8 @@ fn assert_comes_back_after(ending: fn(&Sandbox)) {
     sandbox.set_env("API_KEY", "first-secret");
     sandbox.write("sub/file", "");
     sandbox.new_block(&["--name", "shell"]);
-    sandbox.ok(&["run", "shell", "cd sub; seq 300"]);
+    sandbox.ok(&["run", "shell", r"cd sub; seq 300; printf '\033]2;saved-%d\007' 42"]);
+    sandbox.wait_block("shell", |info| info["cwd"] == json!(sandbox.home().join("sub")));
     let job = "echo started >> $0; exec sleep 600";
     sandbox.new_block(&["--name", "job", "--", "sh", "-c", job, "job"]);
     sandbox.new_block(&[
@@ -24,8 +25,12 @@ fn assert_comes_back_after(ending: fn(&Sandbox)) {
         job,
         "service",
     ]);
-    sandbox.wait_checkpoint("b1");
+    let checkpoint = sandbox.wait_checkpoint("b1");
+    wait_until("the output is saved", || {
+        String::from_utf8_lossy(&std::fs::read(&checkpoint).unwrap()).contains("saved-42")
+    });
     wait_until("both have started", || sandbox.sh("cat job service").stdout.lines().count() == 2);
+    sandbox.wait_stored();
     ending(&sandbox);
     wait_until("nothing is left", || sandbox.processes().is_empty());
     assert_eq!(sandbox.sh("grep -rl first-secret $TROUPE_HOME").stdout, "");

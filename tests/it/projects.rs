@@ -40,6 +40,7 @@ fn blocks_start_in_order_behind_jobs_and_probes() {
     sandbox.ok(&["server", "start"]);
     let first = sandbox.spawn(&["up", "--json"]);
     sandbox.wait_event(|event| event["block"] == "b2" && event["status"] == "starting");
+    sandbox.wait_block("server", |info| info["pid"].is_u64());
     assert_eq!(sandbox.json(&["show", "client"])["status"], "provisioned");
     sandbox.ok(&["keys", "server", "Enter"]);
     assert_eq!(outcomes(first.finish()), ["client started", "server started", "migrate finished"]);

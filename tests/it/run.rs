@@ -44,11 +44,19 @@ fn a_run_fails_if_its_block_closes() {
 #[test]
 fn a_run_that_times_out_goes_on_and_does_not_spill_into_the_next() {
     let sandbox = Sandbox::new();
-    let block = sandbox.new_block(&[]);
     sandbox.sh("mkfifo gate").ok();
-    sandbox.ok(&["run", &block, "true"]);
-    let output = sandbox.run(&["run", &block, "cat gate", "--timeout", "0.5"]);
-    assert_eq!(output.code, 124);
+    // The time can also run out before the command begins, which is another case.
+    let block = eventually(|| {
+        let block = sandbox.new_block(&[]);
+        sandbox.ok(&["run", &block, "true"]);
+        let output = sandbox.run(&["run", &block, "cat gate", "--timeout", "0.5"]);
+        assert_eq!(output.code, 124);
+        if output.stderr.contains("began the command") {
+            sandbox.ok(&["rm", &block]);
+            return Err(output.stderr);
+        }
+        Ok(block)
+    });
     sandbox.sh("echo late > gate").ok();
     sandbox.wait_text(&block, "late\n$");
     assert_eq!(sandbox.ok(&["run", &block, "echo next"]), "next\n");
@@ -132,7 +140,9 @@ fn a_shell_whose_folder_is_deleted_is_still_shown_in_it() {
     let sandbox = Sandbox::new();
     let block = sandbox.new_block(&[]);
     sandbox.ok(&["run", &block, "mkdir gone; cd gone"]);
-    let before = sandbox.json(&["show", &block])["cwd"].clone();
+    let gone = json!(sandbox.home().join("gone"));
+    sandbox.wait_block(&block, |info| info["cwd"] == gone);
     sandbox.ok(&["run", &block, "rmdir ../gone"]);
-    assert_eq!(sandbox.json(&["show", &block])["cwd"], before);
+    sandbox.ok(&["run", &block, ": the prompt before this one is where the folder is looked up"]);
+    assert_eq!(sandbox.json(&["show", &block])["cwd"], gone);
 }

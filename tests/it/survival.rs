@@ -174,7 +174,7 @@ fn wait_run_and_events_carry_on_across_restarts() {
         &shell,
         "echo once | tee -a ran; read answer; echo $answer; (exit 3)",
     ]);
-    wait_until("the command runs", || sandbox.home().join("ran").exists());
+    sandbox.wait_text(&shell, "\nonce\n");
     sandbox.kill_server();
     sandbox.ok(&["server", "restart"]);
 

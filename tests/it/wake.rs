@@ -67,9 +67,7 @@ fn a_working_agent_is_told_at_its_next_hook_and_a_strangers_mail_waits_for_a_tur
     assert_eq!(agents.ok(&["mail", "status", id.trim()]), "queued\n");
     agents.api.release("go");
     turn.finish().ok();
-    // The last request of all may be an ambient call.
-    let last_turn = agents.api.requests().into_iter().rfind(|request| request.is_turn());
-    assert!(last_turn.unwrap().text().contains("> in mid-turn"));
+    assert!(agents.api.requests().last().unwrap().text().contains("> in mid-turn"));
     agents.ask(&block, "last");
     assert_eq!(agents.api.prompts().len(), 2);
 }
@@ -146,7 +144,6 @@ fn an_agent_writes_only_its_own_blocks_memory_labelled_as_its_own() {
 #[test]
 fn a_job_that_an_agent_left_in_the_background_is_not_the_user() {
     let agents = Agents::new(Cli::Fake);
-    agents.ok(&["ambient", "off"]);
     let [block, users] = ["claude", "cat"].map(|program| agents.new_block(&["--", program]));
     agents.wait_state(&block, "idle");
     let job = format!("read _ < go; troupe rm {users} 2>&1 | troupe mail send user -");
@@ -163,7 +160,6 @@ fn a_job_that_an_agent_left_in_the_background_is_not_the_user() {
 #[test]
 fn an_agent_cannot_end_the_users_blocks_by_closing_their_tab_or_workspace() {
     let agents = Agents::new(Cli::Fake);
-    agents.ok(&["ambient", "off"]);
     let [block, users] = ["claude", "cat"].map(|program| agents.new_block(&["--", program]));
     agents.wait_state(&block, "idle");
     for what in ["tab", "workspace"] {

@@ -101,7 +101,7 @@ impl Agents {
         Agents { sandbox, api, cli, ambient: false }
     }
 
-    /// As [`Agents::new`], but [`Agents::start`] leaves ambient calls on.
+    /// As [`Agents::new`], but [`Agents::new_block`] leaves ambient calls on.
     pub fn with_ambient(cli: Cli) -> Agents {
         Agents { ambient: true, ..Agents::new(cli) }
     }
@@ -134,12 +134,18 @@ impl Agents {
         cli.install(&mut self.sandbox, &self.api);
     }
 
-    /// Starts the CLI with `troupe new OPTIONS`, and waits until it is idle.
+    /// As [`Sandbox::new_block`], with ambient calls off: they reach the model at any moment.
     #[track_caller]
-    pub fn start(&self, options: &[&str]) -> String {
+    pub fn new_block(&self, args: &[&str]) -> String {
         if !self.ambient {
             self.ok(&["ambient", "off"]);
         }
+        self.sandbox.new_block(args)
+    }
+
+    /// Starts the CLI with `troupe new OPTIONS`, and waits until it is idle.
+    #[track_caller]
+    pub fn start(&self, options: &[&str]) -> String {
         let block = self.new_block(&[options, &["--"], self.cli.argv()].concat());
         if self.cli == Cli::Codex {
             self.trust_hooks(&block);

@@ -9,8 +9,9 @@ use super::*;
 
 const MARKER: &str = "TROUPE_PROCS_TEST";
 const PATIENT: Duration = Duration::from_secs(60);
-const IN_NEW_SESSION: &str =
-    "import os, sys; os.setsid(); os.execv('/bin/sh', ['sh', '-c', sys.argv[1]])";
+/// Under `nohup`, SIGHUP is inherited as ignored.
+const IN_NEW_SESSION: &str = "import os, signal, sys; signal.signal(signal.SIGHUP, signal.SIG_DFL); \
+    os.setsid(); os.execv('/bin/sh', ['sh', '-c', sys.argv[1]])";
 
 /// A shell script in a session of its own, with the first `count` pids that it printed.
 struct Tree {
@@ -47,7 +48,7 @@ impl Tree {
 
 #[tokio::test]
 async fn a_process_is_described_until_it_is_a_zombie() {
-    let script = "echo $$; sleep 600; :";
+    let script = "echo $$; while :; do sleep 600; done";
     let mut tree = Tree::start(script, 1);
     let pid = tree.leader.id();
     let shell = process(pid).unwrap();

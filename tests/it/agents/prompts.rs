@@ -53,6 +53,7 @@ fn an_enter_that_is_ignored_is_reported_and_not_pressed_again() {
 
     let app = agents.app(&[]);
     app.write("\x1b]7501;state=idle\x07");
+    agents.wait_state(&app.block, "idle");
     agents.run(&["prompt", &app.block, "hello"]).assert_error(1, "not submitted");
     agents.ok(&["send", &app.block, "END"]);
     app.expect("hello\rEND");
@@ -62,6 +63,7 @@ fn an_enter_that_is_ignored_is_reported_and_not_pressed_again() {
 fn a_draft_survives_and_the_prompt_goes_alone_afterwards() {
     for_each(&["", "no-status,no-hooks"], |agents, block| {
         agents.ok(&["send", block, "DRAFT"]);
+        agents.wait_text(block, "DRAFT");
         let asked = agents.spawn(&["prompt", block, "TASK"]);
         wait_held(agents, block, "draft");
         agents.ok(&["keys", block, "Enter"]);
@@ -119,7 +121,8 @@ fn a_time_out_an_interrupt_and_a_cancel_each_withdraw_a_prompt() {
 
     let interrupted = agents.spawn(&["prompt", &block, "interrupted", "--wait"]);
     wait_held(&agents, &block, "busy");
-    interrupted.signal(Signal::INT);
+    // Not INT, which is inherited as ignored if the tests run in the background.
+    interrupted.signal(Signal::TERM);
     agents.wait_block(&block, |info| info["agent"]["queued"] == 0);
 
     let cancelled = agents.ok(&["prompt", &block, "cancelled", "--queue"]);
@@ -152,8 +155,8 @@ fn a_prompt_for_an_agent_that_exits_never_reaches_its_shell() {
     asked.finish().assert_error(1, "exited first");
 
     for block in [killed, dying, hung] {
-        agents.ok(&["send", &block, "\x1b[201~\recho $((6*7))\r"]);
-        assert!(!agents.wait_text(&block, "42").contains("leaked"));
+        agents.ok(&["send", &block, "\x1b[201~\recho $((6*7)).\r"]);
+        assert!(!agents.wait_text(&block, "42.").contains("leaked"));
     }
 }
 

@@ -36,15 +36,14 @@ fn the_sidebar_shows_status_title_branch_and_unread_marks() {
 #[test]
 fn a_repaint_is_not_unread_and_a_bell_outranks_output() {
     let desk = Desk::new();
-    let [noisy, ringing] = [(); 2].map(|()| desk.sandbox.app(&[]));
+    let [noisy, ringing] = ["noisy", "ringing"].map(|name| desk.sandbox.app(&["--name", name]));
     desk.show("same");
     press(&desk.host, "c");
-    wait_status(&desk.host, "4 bash");
+    wait_prompt(&desk.host, "4 bash");
     desk.app.show("\rsame");
     noisy.write("news");
     ringing.write("\x07");
-    desk.host.wait(|screen| status(screen).contains('•') && status(screen).contains('◆'));
-    assert!(status(&desk.host.screen()).contains("1 app  2"));
+    assert!(status(&wait_status(&desk.host, "2 noisy •  3 ringing ◆")).contains("1 app  2"));
     press(&desk.host, "ua");
     ringing.expect("a");
     wait_gone(&desk.host, "◆");
@@ -56,7 +55,7 @@ fn a_repaint_is_not_unread_and_a_bell_outranks_output() {
 fn a_shell_goes_by_the_name_of_what_it_is_running() {
     let sandbox = Sandbox::new();
     let host = attach(&sandbox, &[], sized(80, 24));
-    host.send("cat\r");
+    host.send("cat .bashrc -\r");
     wait_status(&host, "1 cat");
     host.send("\x04");
     wait_status(&host, "1 bash");
@@ -75,9 +74,11 @@ fn an_ended_block_shows_its_code_and_how_to_restart_it() {
     ]);
     wait_status(&desk.host, "job");
     press(&desk.host, "n");
-    assert!(desk.host.wait_text("✗ exit 7  C-b R restart  C-b x close").contains("runs: 1"));
+    let banner = "✗ exit 7  C-b R restart  C-b x close";
+    desk.host.wait(|screen| screen.contains("runs: 1") && screen.contains(banner));
     press(&desk.host, "R");
     desk.host.wait(|screen| screen.contains("runs: 2") && screen.contains("exit 7"));
+    desk.sandbox.wait_block("job", |info| info["status"] == "exited");
     press(&desk.host, "x");
     wait_gone(&desk.host, "job");
 }

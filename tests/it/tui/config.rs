@@ -20,7 +20,8 @@ mouse = false
 #[test]
 fn keys_theme_and_ui_change_when_the_file_is_saved() {
     let desk = Desk::new();
-    desk.sandbox.config(&format!("\u{feff}{}", CUSTOM.replace('\n', "\r\n")));
+    let saved_in_place = format!("\u{feff}{}", CUSTOM.replace('\n', "\r\n"));
+    desk.sandbox.write(desk.sandbox.troupe_home().join("config.toml"), saved_in_place);
     let screen = desk
         .host
         .wait(|screen| screen.contains("▾ home") && !screen.modes.intersects(TermMode::MOUSE_MODE));

@@ -9,8 +9,8 @@ fn vi_keys_select_and_copy_with_soft_wraps_joined() {
     desk.show(&format!("alpha beta.gamma\r\n{long}\r\n12345\r\nabcde\r\n"));
     for (keys, copied) in [
         ("gwvey", "beta"),
-        ("gwvEy", "beta.gamma"),
         ("3kVy", &long),
+        ("gwvEy", "beta.gamma"),
         ("gj0v$y", &long),
         ("g$bvj0\r", "gamma\nw"),
         ("Gl\x16kly", "23\nbc"),

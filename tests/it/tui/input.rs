@@ -1,7 +1,7 @@
 //! Keys, pastes and the host terminal's own state.
 
 use std::thread::sleep;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::*;
 
@@ -128,11 +128,17 @@ fn a_mouse_report_split_anywhere_is_one_wheel_event() {
     desk.show("\x1b[?1000h\x1b[?1006hon");
     let report = "\x1b[<64;71;12M";
     for at in 1..report.len() {
-        desk.host.send(&report[..at]);
-        // The gap is the input under test.
-        sleep(Duration::from_millis(if at == 1 || at == 4 { 100 } else { 5 }));
-        desk.host.send(&report[at..]);
-        desk.app.expect(report);
+        let read = eventually(|| {
+            let began = Instant::now();
+            desk.host.send(&report[..at]);
+            // The gap is the input under test.
+            sleep(Duration::from_millis(if at == 1 || at == 4 { 100 } else { 5 }));
+            desk.host.send(format!("{}.", &report[at..]));
+            let (gap, read) = (began.elapsed(), desk.app.read_until("."));
+            // After a second, the client is right to give up on the rest.
+            (gap.as_millis() < 900).then_some(read).ok_or(format!("the gap was {gap:?}"))
+        });
+        assert_eq!(read, format!("{report}."));
     }
 }
 

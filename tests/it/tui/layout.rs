@@ -21,6 +21,7 @@ fn troupe_opens_a_shell_and_leaves_when_the_last_one_ends() {
     let sandbox = Sandbox::new();
     let mut host = Host::start(sandbox.troupe(&[]), sized(80, 24));
     host.send("mkdir sub; cd sub; stty size\r");
+    sandbox.wait_text("b1", "23 80\n$");
     host.wait_text("23 80");
     sandbox.wait_block("b1", |info| info["cwd"].as_str().unwrap().ends_with("sub"));
     wait_until("the title names the folder", || host.title().contains("~/sub"));
@@ -97,10 +98,10 @@ fn closing_asks_first_only_if_something_is_running() {
     host.wait_text("Close app?");
     host.send("n.");
     app.expect(".");
-    press(&host, "csleep 99 & echo $((6*7))\r");
-    host.wait_text("42");
+    press(&host, "csleep 99 & echo $((6*7)).\r");
+    host.wait_text("42.");
     press(&host, "c");
-    host.wait(|screen| status(screen).contains("3 bash") && screen.row(0) == "$");
+    wait_prompt(&host, "3 bash");
     press(&host, "x");
     wait_equal(|| tabs(&sandbox), ["b1", "b2"]);
     press(&host, "&");
@@ -197,6 +198,7 @@ fn the_layout_and_the_focus_survive_a_crash_and_a_stop() {
     assert_eq!(shape(), before);
     let host = attach(&sandbox, &[], sized(80, 24));
     wait_status(&host, "ZOOM 2/2");
+    sandbox.wait_block("b3", |info| info["status"] == "running");
     host.send("echo back in $TROUPE_BLOCK\r");
     host.wait_text("back in b3");
 }
@@ -216,8 +218,8 @@ fn a_new_shell_opens_further_up_when_the_folder_is_gone() {
     sandbox.write("kept/gone/file", "");
     press(&host, "ccd kept/gone\r");
     host.wait(|_| host.title().ends_with("~/kept/gone"));
-    host.send("rm -r ../gone; echo $((6*7))\r");
-    host.wait_text("42");
+    host.send("rm -r ../gone; echo $((6*7)).\r");
+    host.wait_text("42.");
     press(&host, "%echo $TROUPE_BLOCK in ${PWD##*/}\r");
     host.wait_text("b3 in kept");
     assert!(sandbox.json(&["show", "b2"])["cwd"].as_str().unwrap().ends_with("/kept/gone"));
@@ -234,7 +236,7 @@ fn a_workspace_is_opened_by_its_folder_and_not_by_its_name() {
         ("../a/api", " api  1 bash  2 "),
     ] {
         press(&host, &format!("C\x15{folder}\r"));
-        wait_status(&host, shown);
+        wait_prompt(&host, shown);
     }
 }
 

@@ -79,6 +79,12 @@ fn wait_status(host: &Host, text: &str) -> Screen {
     host.wait(|screen| status(screen).contains(text))
 }
 
+/// Waits for a new shell, whose prompt would be unread if it came once the user had moved on.
+#[track_caller]
+fn wait_prompt(host: &Host, in_status: &str) {
+    host.wait(|screen| status(screen).contains(in_status) && screen.row(0) == "$");
+}
+
 #[track_caller]
 fn wait_gone(host: &Host, text: &str) -> Screen {
     host.wait(|screen| !screen.contains(text))

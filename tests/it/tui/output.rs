@@ -61,6 +61,7 @@ fn colour_queries_get_the_hosts_colours_in_order_attached_or_not() {
     press(&host, "d");
     host.wait_exit();
     assert_eq!(ask(&app), light);
+    sandbox.wait_stored();
     sandbox.kill_server();
     assert_eq!(ask(&sandbox.app(&[])), light);
     assert_eq!(app.pending(), b"");

@@ -2,6 +2,15 @@
 
 use super::*;
 
+/// A checkpoint that is being written takes memory for a moment.
+#[track_caller]
+fn wait_below(kb: impl Fn() -> u64, limit: u64) {
+    eventually(|| match kb() {
+        used if used < limit => Ok(()),
+        used => Err(format!("memory grew to {used} KB, past {limit} KB")),
+    });
+}
+
 #[test]
 fn a_stuck_host_holds_up_nobody_and_catches_up() {
     let desk = Desk::new();
@@ -19,7 +28,7 @@ fn a_stuck_host_holds_up_nobody_and_catches_up() {
         other.expect("b");
         levels.push(memory());
     }
-    assert!(levels[3] < levels[0] + 8_000, "memory grew: {levels:?} KB");
+    wait_below(memory, levels[0] + 8_000);
     desk.host.send("\x03");
     desk.app.expect("\x03");
     desk.app.show("the end");
@@ -58,7 +67,7 @@ fn clients_that_come_and_go_leave_nothing_in_the_server() {
         }
         levels.push(private_kb(server));
     }
-    assert!(levels[1] < levels[0] + 1_500, "memory grew: {levels:?} KB");
+    wait_below(|| private_kb(server), levels[0] + 1_500);
 }
 
 #[test]

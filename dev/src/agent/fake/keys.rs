@@ -2,6 +2,9 @@
 
 use std::time::{Duration, Instant};
 
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::stdio::stdin;
+
 const PASTE_START: &[u8] = b"\x1b[200~";
 const PASTE_END: &[u8] = b"\x1b[201~";
 
@@ -20,7 +23,11 @@ pub fn read(slowly: bool, burst: bool, mut each: impl FnMut(Key)) {
     let mut pending = Vec::new();
     let mut buffer = vec![0; if slowly { 1024 } else { 65536 }];
     let mut last_text: Option<Instant> = None;
-    while let Ok(count @ 1..) = rustix::io::read(rustix::stdio::stdin(), &mut buffer[..]) {
+    loop {
+        // Text is dated before it is taken. Held up after that, we would find a late Enter early.
+        let _ = poll(&mut [PollFd::new(&stdin(), PollFlags::IN)], None);
+        let arrived = Instant::now();
+        let Ok(count @ 1..) = rustix::io::read(stdin(), &mut buffer[..]) else { return };
         pending.extend_from_slice(&buffer[..count]);
         while let Some((key, length)) = next(&pending) {
             pending.drain(..length);
@@ -28,7 +35,7 @@ pub fn read(slowly: bool, burst: bool, mut each: impl FnMut(Key)) {
             match key {
                 Some(Key::Enter) if burst && in_burst => each(Key::Text("\n".into())),
                 Some(key @ (Key::Text(_) | Key::Paste(_))) => {
-                    last_text = Some(Instant::now());
+                    last_text = Some(arrived);
                     each(key);
                 }
                 Some(key) => each(key),
