@@ -72,6 +72,16 @@ impl Shell {
         self.sandbox.ok(&["keys", "b1", "C-c"]);
         assert_eq!(running.finish().code, 130);
         self.check("echo after", "after\n", 0);
+
+        if !self.is_fish {
+            self.check("exec 3>&1 >/dev/null", "", 0);
+            self.check("echo lost; exec >&3; echo back", "back\n", 0);
+            self.check("set -x", "", 0);
+            let traced = self.sandbox.ok(&["run", "b1", "set +x"]);
+            assert!(traced.ends_with(" set +x\n") && traced.lines().count() == 1, "{traced}");
+        }
+        self.sandbox.ok(&["run", "b1", "exec sh"]);
+        self.check("echo \"[$KEPT]\"", "[]\n", 0);
     }
 }
 

@@ -72,6 +72,9 @@ impl Captures {
             self.append(bytes.get(from..*at).unwrap_or_default());
             from = *at;
             match (kind, self.list.back_mut()) {
+                (MarkKind::Output, Some(open)) if open.key == *key && open.exit_code.is_none() => {
+                    *open = Capture { key: key.clone(), ..Capture::default() };
+                }
                 (MarkKind::Output, _) => {
                     if self.list.len() == MAX_CAPTURES {
                         self.list.pop_front();
@@ -143,6 +146,17 @@ impl Console {
     /// `None` until the command starts, and then whether it has ended.
     pub fn capture_ended(&self, key: &str) -> Option<bool> {
         self.inner.lock().screen.captures.find(key).map(|capture| capture.exit_code.is_some())
+    }
+
+    /// The command has put another shell in the place of the one that would have marked its end.
+    pub fn end_capture_by_exec(&self, key: &str) {
+        let mut inner = self.inner.lock();
+        let captures = &mut inner.screen.captures;
+        if let Some(open) = captures.list.back_mut().filter(|open| open.key == key) {
+            open.exit_code.get_or_insert(0);
+            captures.phase = Phase::Unmarked;
+            self.touch(&mut inner);
+        }
     }
 
     pub fn captured(&self, key: &str) -> Option<Captured> {

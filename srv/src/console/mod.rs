@@ -16,7 +16,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use parking_lot::Mutex;
-use rustix::termios::{LocalModes, tcgetattr};
+use rustix::termios::{InputModes, LocalModes, Termios, tcgetattr};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 use tokio::sync::{Notify, watch};
@@ -173,10 +173,22 @@ impl Console {
         procs::foreground(self.pty()?.as_fd())
     }
 
-    /// Whether the kernel collects whole lines, as it does for all but editors and the like.
-    pub fn reads_lines(&self) -> bool {
-        let termios = self.pty().and_then(|pty| tcgetattr(pty.as_fd()).ok());
-        termios.is_some_and(|termios| termios.local_modes.contains(LocalModes::ICANON))
+    /// Whether the kernel, and not the program, edits what is typed until a line ends.
+    pub fn is_line_buffered(&self) -> bool {
+        self.modes().is_some_and(|modes| modes.local_modes.contains(LocalModes::ICANON))
+    }
+
+    /// Whether the terminal is set as a shell's line editor sets it. That tells Enter from Ctrl-J,
+    /// which a shell that only asks for a key, as in `read -n1`, does not.
+    pub fn has_line_editor(&self) -> bool {
+        self.modes().is_some_and(|modes| {
+            !modes.local_modes.contains(LocalModes::ICANON)
+                && modes.input_modes & (InputModes::ICRNL | InputModes::INLCR) != InputModes::ICRNL
+        })
+    }
+
+    fn modes(&self) -> Option<Termios> {
+        tcgetattr(self.pty()?.as_fd()).ok()
     }
 
     pub fn set_history_limit(&self, lines: usize) {

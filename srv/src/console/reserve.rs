@@ -4,7 +4,7 @@ use std::os::fd::OwnedFd;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Mode, OFlags};
-use rustix::termios::{LocalModes, QueueSelector, tcflush, tcgetattr};
+use rustix::termios::{QueueSelector, tcflush};
 use tokio::sync::oneshot;
 use troupe_proto::error::Doing;
 use troupe_proto::{ErrorKind, Result};
@@ -29,12 +29,6 @@ impl Console {
         let slave = slave.doing("open the block's terminal")?;
         self.inner.lock().input.hold();
         Ok(Reserved { console: self, slave })
-    }
-
-    /// Whether the kernel, and not the program, edits what is typed until a line ends.
-    pub fn is_line_buffered(&self) -> bool {
-        let modes = self.pty().and_then(|pty| tcgetattr(pty.get_ref()).ok());
-        modes.is_some_and(|modes| modes.local_modes.contains(LocalModes::ICANON))
     }
 }
 

@@ -136,7 +136,7 @@ impl Handler for Busy {
             let edits = Dialect::of(&info.argv) != Some(Dialect::Posix);
             let idle = info.shell
                 && info.pid.is_some_and(|pid| waits(&info, pid))
-                && !(edits && block.console.reads_lines());
+                && (!edits || block.console.has_line_editor());
             info.status.is_live() && !idle
         };
         Ok(blocks.filter(is_busy).map(|block| block.id).collect())

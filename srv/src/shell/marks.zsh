@@ -2,12 +2,12 @@
 # that was interrupted is marked too.
 
 __troupe_prompt() {
-    builtin printf '\033]133;D;%s;troupe=%s\007\033]133;A\007' "$?" "${__troupe_run-}"
+    builtin printf '\033]133;D;%s;troupe=%s\007\033]133;A\007' "$?" "${__troupe_run-}" >/dev/tty
     typeset -g __troupe_run=
 }
 
 __troupe_output() {
-    builtin printf '\033]133;C\007'
+    builtin printf '\033]133;C\007' >/dev/tty
 }
 
 typeset -ga precmd_functions preexec_functions

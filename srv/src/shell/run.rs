@@ -31,6 +31,10 @@ const START_GRACE: Duration = Duration::from_secs(30);
 const BEGIN_GRACE: Duration = Duration::from_secs(10);
 /// A program can end, and hand the terminal back, with no output to say so.
 const BUSY_RECHECK: Duration = Duration::from_millis(50);
+/// After this long with no output, a look is taken at whether the shell has replaced itself.
+const EXEC_RECHECK: Duration = Duration::from_millis(100);
+/// Holds the command's tag and the shell's pid, and so is true of a process only after an `exec`.
+const RUN_VARIABLE: &str = "TROUPE_RUN";
 /// Output is kept this long after its answer, in case that is lost with the server.
 const KEEP_OUTPUT: Duration = Duration::from_secs(2);
 /// Ctrl-E and Ctrl-U clear a half-typed line, and the space keeps ours out of the shell's history.
@@ -106,10 +110,11 @@ impl Command {
         }
         let grace = if console.shell_phase() == Phase::Waiting { BEGIN_GRACE } else { START_GRACE };
         let begin_by = tokio::time::Instant::now() + grace;
+        let mut has_looked = false;
         while let ended @ (None | Some(false)) = console.capture_ended(&self.tag) {
             tokio::select! {
                 biased;
-                _ = changes.changed() => {}
+                _ = changes.changed() => has_looked = false,
                 // The line went into an unfinished command, or to a shell that cannot read the file.
                 () = tokio::time::sleep_until(begin_by), if ended.is_none() => {
                     fail!(Refused, "the shell of {id} did not begin the command; see `troupe read {id}`, or interrupt it with `troupe keys {id} C-c`");
@@ -117,15 +122,29 @@ impl Command {
                 _ = self.block.wait_for(|info| (!info.status.is_live() || info.pid.is_some_and(|now| Some(now) != pid)).then_some(())) => {
                     fail!(NotRunning, "{id} closed before the command finished; `troupe start {id}` opens it again");
                 }
+                () = tokio::time::sleep(EXEC_RECHECK), if ended.is_some() && !has_looked => {
+                    has_looked = true;
+                    if self.became_another_shell() {
+                        console.end_capture_by_exec(&self.tag);
+                    }
+                }
             }
         }
         Ok(())
     }
 
+    /// As by `exec bash`, which leaves nobody to mark the command's end.
+    fn became_another_shell(&self) -> bool {
+        let Some(pid) = self.block.console.foreground() else { return false };
+        let ours = (RUN_VARIABLE.to_owned(), format!("{}:{pid}", self.tag));
+        procs::argv(pid).is_some_and(|argv| Dialect::of(&argv).is_some())
+            && procs::environ(pid).is_some_and(|env| env.contains(&ours))
+    }
+
     /// Waits a little for a shell to be what reads the terminal: typing into anything else could do harm.
     async fn shell(&self) -> Result<Dialect> {
         let Block { id, console, .. } = &*self.block;
-        let began = std::time::Instant::now();
+        let (began, mut changes) = (std::time::Instant::now(), console.subscribe());
         loop {
             let info = self.block.info();
             if !info.status.is_live() {
@@ -140,18 +159,24 @@ impl Command {
             let leader = console.foreground();
             let argv = leader.and_then(procs::argv).unwrap_or_default();
             let (dialect, phase) = (Dialect::of(&argv), console.shell_phase());
-            let has_editor =
-                |dialect: Option<Dialect>| dialect.is_some_and(|d| d != Dialect::Posix);
-            // The command may be a builtin such as `read`, which would take our line as its answer.
-            // A shell started by the command is told apart by its line editor, or else its pid.
-            let is_first_sh = leader == info.pid && Dialect::of(&info.argv) == Some(Dialect::Posix);
-            let in_builtin = phase == Phase::Running
-                && (has_editor(dialect) || (is_first_sh && dialect.is_some()))
-                && console.reads_lines();
+            let has_editor = |argv: &[String]| {
+                Dialect::of(argv).is_some_and(|dialect| dialect != Dialect::Posix)
+                    && !argv.iter().any(|arg| arg == "--noediting")
+            };
+            // A builtin such as `read`, in a command or an rc file, would take our line as its answer.
+            // A shell that makes no marks is told to be at its prompt by its line editor, or else by
+            // not being the one that was given the command.
+            let is_first = leader == info.pid && info.shell && !has_editor(&info.argv);
+            let may_be_asking = match phase {
+                Phase::Waiting => false,
+                Phase::Unmarked => has_editor(&argv),
+                Phase::Running => has_editor(&argv) || is_first,
+            };
+            let in_builtin = dialect.is_some() && may_be_asking && !console.has_line_editor();
             if let Some(dialect) = dialect.filter(|_| !in_builtin) {
                 return Ok(dialect);
             }
-            let starting = phase == Phase::Unmarked && has_editor(Dialect::of(&info.argv));
+            let starting = phase == Phase::Unmarked && has_editor(&info.argv);
             if began.elapsed() > if starting { START_GRACE } else { BUSY_GRACE } {
                 let program = argv.first().filter(|_| !in_builtin);
                 let program = program.map_or("a command".into(), |name| format!("{name:?}"));
@@ -159,27 +184,33 @@ impl Command {
                     "{id} is running {program}, not waiting at a shell prompt; wait for it, or use `troupe send`"
                 )));
             }
-            tokio::time::sleep(BUSY_RECHECK).await;
+            let _ = tokio::time::timeout(BUSY_RECHECK, changes.changed()).await;
         }
     }
 
+    /// Marks go to `/dev/tty`, since a command may have sent the shell's output elsewhere for good.
     fn script(&self, dialect: Dialect, marks: &str, text: &str) -> String {
-        let (tag, command, shown) =
-            (&self.tag, shell_word(text), shell_word(&one_line(&clip(text, 500))));
-        let (remember, code) = match dialect {
-            Dialect::Fish => (format!("set -g __troupe_run {tag}"), "$status"),
-            _ => (format!("__troupe_run={tag}"), "$?"),
-        };
-        let begin = format!("printf '\\033[2m%s\\033[22m\\n\\033]133;C;troupe={tag}\\007' {shown}");
-        let end = format!("printf '\\033]133;D;%s;troupe={tag}\\007' {code}");
-        // The space keeps a command that starts with a dash from being an option of `eval`.
-        let eval = format!("eval ' '{command}");
+        let (tag, shown) = (&self.tag, shell_word(&one_line(&clip(text, 500))));
+        let show = format!("printf '\\033[2m%s\\033[22m\\n' {shown} >/dev/tty");
+        let begin = format!("printf '\\033]133;C;troupe={tag}\\007' >/dev/tty");
+        let end = |code| format!("printf '\\033]133;D;%s;troupe={tag}\\007' {code} >/dev/tty");
+        if dialect == Dialect::Fish {
+            let remember =
+                format!("set -g __troupe_run {tag}; set -gx {RUN_VARIABLE} {tag}:$fish_pid");
+            // The space keeps a command that starts with a dash from being an option of `eval`.
+            let (eval, end) = (format!("eval ' '{}", shell_word(text)), end("$status"));
+            return format!("{marks}\n{remember}\n{show}\n{begin}\n{eval}\n{end}\n");
+        }
+        let untraced = |lines: &str| format!("{{ {lines}; }} 2>/dev/null");
+        let remember = format!("__troupe_run={tag}; export {RUN_VARIABLE}={tag}:$$");
+        let (before, end) =
+            (untraced(&format!("{marks}; {remember}; {show}; {begin}")), untraced(&end("$?")));
+        // Beginning again leaves out what `set -x` prints of the `eval` itself.
+        let eval = format!("eval {}", shell_word(&format!("{}\n{text}", untraced(&begin))));
         match dialect {
             // After an interrupt, zsh pads the line before it runs its prompt hooks.
-            Dialect::Zsh => {
-                format!("{marks}\n{remember}\n{begin}\n{{ {eval} }} always {{ {end} }}\n")
-            }
-            _ => format!("{marks}\n{remember}\n{begin}\n{eval}\n{end}\n"),
+            Dialect::Zsh => format!("{before}; {{ {eval} }} always {{ {end} }}\n"),
+            _ => format!("{before}; {eval}; {end}\n"),
         }
     }
 }
