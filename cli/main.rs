@@ -134,10 +134,7 @@ fn run(cli: Cli) -> Outcome {
     match cli.command {
         None => attach::Args::default().run(&cli.host),
         Some(Command::Attach(args)) => args.run(&cli.host),
-        Some(command) if !cli.host.is_empty() => remote::run(
-            &cli.host,
-            matches!(command, Command::Registry(command) if command.reads_input()),
-        ),
+        Some(command) if !cli.host.is_empty() => remote::run(&cli.host, &command),
         Some(Command::Layout(command)) => command.run(),
         Some(Command::Blocks(command)) => command.run(),
         Some(Command::TypeIn(command)) => command.run(),

@@ -39,7 +39,8 @@ impl Failure {
     /// For commands whose exit code 1 would be taken for the program's own.
     pub fn ours(error: impl Into<Failure>) -> Failure {
         let failure = error.into();
-        Failure { code: if failure.code == FAILED { 125 } else { failure.code }, ..failure }
+        let is_ours = failure.code == FAILED && failure.message.is_some();
+        Failure { code: if is_ours { 125 } else { failure.code }, ..failure }
     }
 
     pub fn report(self) -> ExitCode {

@@ -16,7 +16,7 @@ pub struct Args {
     blocks: Vec<String>,
     /// Until the program ends; returns its exit code
     #[arg(long, group = "until")]
-    exit: bool,
+    pub exit: bool,
     /// Until a line on the screen now, or printed later, matches
     #[arg(long, group = "until", value_name = "REGEX", allow_hyphen_values = true)]
     text: Option<String>,

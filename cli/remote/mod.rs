@@ -22,6 +22,7 @@ pub use self::far::serve;
 pub use self::ssh::Host;
 use self::ssh::{Prompts, Session};
 use crate::output::{self, Failure, Outcome};
+use crate::{Command, type_in, wait};
 
 pub const ARG: &str = "__remote";
 /// Followed by the protocol's number and the version. Every version must keep this line as it is.
@@ -38,11 +39,18 @@ enum Order {
 }
 
 /// Runs this process's own command line on the one host that it names.
-pub fn run(hosts: &[String], reads_input: bool) -> Outcome {
+pub fn run(hosts: &[String], command: &Command) -> Outcome {
     let [name] = hosts else {
         return Err(Failure::usage("a command takes one --host; only the TUI takes several"));
     };
-    Host::new(name, &Config::load(&Paths::from_env()?.config_file())?)?.run(reads_input)
+    let reads_input = matches!(command, Command::Registry(command) if command.reads_input());
+    let run =
+        || Host::new(name, &Config::load(&Paths::from_env()?.config_file())?)?.run(reads_input);
+    match command {
+        Command::TypeIn(type_in::Command::Run { .. })
+        | Command::Wait(wait::Args { exit: true, .. }) => run().map_err(Failure::ours),
+        _ => run(),
+    }
 }
 
 impl Host {

@@ -146,3 +146,70 @@ fn a_shell_whose_folder_is_deleted_is_still_shown_in_it() {
     sandbox.ok(&["run", &block, ": the prompt before this one is where the folder is looked up"]);
     assert_eq!(sandbox.json(&["show", &block])["cwd"], gone);
 }
+
+#[test]
+fn run_goes_on_working_after_the_shell_has_sent_its_output_elsewhere() {
+    for shell in ["bash", "sh"] {
+        let sandbox = Sandbox::new();
+        let block = sandbox.new_block(&["--", shell]);
+        assert_eq!(sandbox.ok(&["run", &block, "echo before; exec >log"]), "before\n");
+        let output = sandbox.run(&["run", &block, "echo out; echo err >&2; (exit 3)"]);
+        assert_eq!((output.stdout.as_str(), output.code), ("err\n", 3));
+        assert_eq!(sandbox.sh("cat log").stdout, "out\n");
+    }
+}
+
+#[test]
+fn a_run_that_replaces_the_shell_ends_and_the_next_reaches_the_new_one() {
+    let sandbox = Sandbox::new();
+    let block = sandbox.new_block(&["--", "sh"]);
+    for (n, shell) in ["sh", "bash", "bash"].into_iter().enumerate() {
+        sandbox.ok(&["run", &block, &format!("old=yes; export NTH={n}; exec {shell}")]);
+        assert_eq!(sandbox.ok(&["run", &block, "echo $NTH$old"]), format!("{n}\n"));
+    }
+}
+
+#[test]
+fn set_x_traces_the_command_and_nothing_of_ours() {
+    for shell in ["bash", "sh"] {
+        let sandbox = Sandbox::new();
+        let block = sandbox.new_block(&["--", shell]);
+        assert_eq!(sandbox.ok(&["run", &block, "set -x"]), "");
+        assert_eq!(
+            sandbox.ok(&["run", &block, "echo hi"]).trim_start_matches('+'),
+            " echo hi\nhi\n"
+        );
+    }
+}
+
+#[test]
+fn run_does_not_answer_a_question_that_takes_one_key() {
+    let sandbox = Sandbox::new();
+    let block = sandbox.new_block(&[]);
+    sandbox.ok(&["send", &block, "read -sn1 -p $((6 * 7))? key", "--enter"]);
+    sandbox.wait_text(&block, "42?");
+    sandbox.run(&["run", &block, "echo hi"]).assert_error(125, "not waiting at a shell prompt");
+    sandbox.ok(&["send", &block, "y"]);
+    sandbox.wait_text(&block, "42?$");
+    assert_eq!(sandbox.ok(&["run", &block, "echo $key"]), "y\n");
+}
+
+#[test]
+fn run_does_not_answer_a_question_that_an_rc_file_is_asking() {
+    let sandbox = Sandbox::new();
+    sandbox.write(".bashrc", "read -p 'Update?' answer");
+    let block = sandbox.new_block(&[]);
+    sandbox.wait_text(&block, "Update?");
+    sandbox.run(&["run", &block, "true", "--timeout", "0.3"]).assert_error(124, "before b1 began");
+    sandbox.ok(&["send", &block, "no", "--enter"]);
+    assert_eq!(sandbox.ok(&["run", &block, "echo $answer"]), "no\n");
+}
+
+#[test]
+fn a_host_that_cannot_be_reached_is_not_taken_for_the_commands_failure() {
+    let sandbox = Sandbox::new();
+    sandbox.script("ssh", "#!/bin/sh\necho 'No route to host' >&2; exit 255");
+    sandbox.run(&["--host", "far", "run", "b1", "true"]).assert_error(125, "cannot reach far");
+    sandbox.run(&["--host", "far", "wait", "b1", "--exit"]).assert_error(125, "cannot reach far");
+    sandbox.run(&["--host", "far", "ls"]).assert_error(1, "cannot reach far");
+}
