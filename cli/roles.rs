@@ -1,8 +1,9 @@
 //! The binary's other roles, which users never type.
 
+use troupe_proto::KEEPER_ARG;
 use troupe_proto::error::Doing;
 use troupe_proto::paths::Paths;
-use troupe_srv::{KEEPER_ARG, SERVER_ARG};
+use troupe_srv::SERVER_ARG;
 
 use crate::output::Outcome;
 

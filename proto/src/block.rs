@@ -73,10 +73,8 @@ replies! {
         pub suggestion: Option<String>,
         pub agent: Option<AgentInfo>,
         /// The git branch that is checked out in `cwd`.
-        #[serde(default)]
         pub branch: Option<String>,
         /// The program that a shell was running when its output last paused.
-        #[serde(default)]
         pub job: Option<String>,
         /// The agent that started it.
         pub lead: Option<Party>,

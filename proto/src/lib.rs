@@ -30,3 +30,5 @@ pub use troupe_vt as vt;
 /// Raised when a client and a server from either side of a change would misread each other.
 pub const PROTOCOL: u32 = 1;
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// The argument with which the `troupe` binary becomes a keeper.
+pub const KEEPER_ARG: &str = "__keeper";

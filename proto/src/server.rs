@@ -60,7 +60,7 @@ replies! {
     pub struct ActorNode {
         pub name: String,
         pub restarts: u32,
-        /// False once its parent has given up on it.
+        /// False between a crash and the restart.
         pub alive: bool,
         pub children: Vec<ActorNode>,
     }

@@ -93,6 +93,13 @@ impl Events {
         self.store.scrub_soon();
     }
 
+    /// Erases the names that a removed block had, and the reasons for its agent's states.
+    pub fn erase_details(&self, block: BlockId) {
+        let sql = "UPDATE events SET event = json_replace(event, '$.name', NULL, '$.reason', NULL)
+                   WHERE event ->> 'type' IN ('block.renamed', 'agent.state') AND event ->> 'block' = ?";
+        self.store.send(move |db| db.prepare_cached(sql)?.execute([block.to_string()]));
+    }
+
     /// Tells the user something once.
     pub fn notice(&self, block: Option<BlockId>, text: impl ToString) {
         self.emit(block, What::Notice { text: text.to_string() });

@@ -29,6 +29,5 @@ mod worktree;
 
 pub use startup::serve;
 
-/// The arguments with which the `troupe` binary becomes a keeper, and a server.
-pub const KEEPER_ARG: &str = "__keeper";
+/// The argument with which the `troupe` binary becomes a server.
 pub const SERVER_ARG: &str = "__server";

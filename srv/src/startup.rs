@@ -29,7 +29,7 @@ const RESTART_GRACE: Duration = Duration::from_secs(2);
 
 /// Runs the server, as the keeper's child, until it is stopped or replaced.
 pub fn serve(paths: Paths) -> Result<()> {
-    // Programs are the keeper's children, and keep the user's own mask.
+    // Programs are the keeper's children, and do not get this mask.
     let _ = crate::worktree::USER_UMASK
         .set(rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o077)));
     crate::procs::share_heap();

@@ -19,8 +19,7 @@ pub struct Watcher {
 }
 
 struct Interest {
-    /// The one file that matters, or any in the folder.
-    name: Option<OsString>,
+    name: OsString,
     on_change: Box<dyn Fn() + Send + Sync>,
 }
 
@@ -35,11 +34,7 @@ pub struct Watch {
 impl Watcher {
     /// Calls `on_change`, on another thread, when `file` may have changed. Its folder must exist.
     pub fn file(&self, file: &Path, on_change: impl Fn() + Send + Sync + 'static) -> Result<Watch> {
-        let name = file.file_name().map(Into::into);
-        self.add(file.parent().unwrap_or(file), Interest { name, on_change: Box::new(on_change) })
-    }
-
-    fn add(&self, folder: &Path, interest: Interest) -> Result<Watch> {
+        let (folder, name) = (file.parent().unwrap_or(file), file.file_name().unwrap_or_default());
         let what = format!("watch {}", folder.display());
         let folder = folder.canonicalize().doing(&what)?;
         let mut notify = self.notify.lock();
@@ -48,7 +43,7 @@ impl Watcher {
             none => none.insert(self.start().doing(&what)?),
         };
         notify.watch(&folder, RecursiveMode::NonRecursive).doing(&what)?;
-        let interest = Arc::new(interest);
+        let interest = Arc::new(Interest { name: name.into(), on_change: Box::new(on_change) });
         self.folders.lock().entry(folder.clone()).or_default().push(interest.clone());
         Ok(Watch { watcher: self.clone(), folder, interest })
     }
@@ -61,10 +56,7 @@ impl Watcher {
             for (folder, interests) in folders.lock().iter() {
                 for interest in interests {
                     let concerns = |path: &PathBuf| {
-                        let named = interest
-                            .name
-                            .as_deref()
-                            .is_none_or(|name| path.file_name() == Some(name));
+                        let named = path.file_name() == Some(&interest.name);
                         path == folder || (named && path.parent() == Some(folder))
                     };
                     if paths.as_ref().is_none_or(|paths| paths.iter().any(concerns)) {

@@ -106,7 +106,7 @@ fn is_on_disk(sandbox: &Sandbox, text: &str) -> bool {
 }
 
 #[test]
-fn a_removed_blocks_command_line_and_notifications_leave_the_disk() {
+fn a_removed_blocks_command_line_names_and_notifications_leave_the_disk() {
     let sandbox = Sandbox::new();
     let script = r"printf '\033]9;%s\007' said-$((6 * 7)); exec sleep 600 # argument";
     let block = sandbox.new_block(&["--", "sh", "-c", script]);
@@ -117,9 +117,12 @@ fn a_removed_blocks_command_line_and_notifications_leave_the_disk() {
 
     sandbox.ok(&["restart", &block]);
     sandbox.wait_event(|event| event["body"] == "said-42");
+    sandbox.ok(&["rename", &block, "secret-plan"]);
     sandbox.ok(&["rm", &block]);
     sandbox.ok(&["server", "stop"]);
-    assert!(!is_on_disk(&sandbox, "said-42") && !is_on_disk(&sandbox, "argument"));
+    for text in ["said-42", "argument", "secret-plan"] {
+        assert!(!is_on_disk(&sandbox, text), "{text}");
+    }
 }
 
 #[test]

@@ -171,6 +171,8 @@ fn a_mistake_gets_its_file_and_line_and_starts_nothing() {
         ("after = ['b']", ":5: `after` leads in a circle"),
         ("target = 'c'", ":5: no block above"),
         ("[[block]]\r\nname = 'a'", ":6: another block has this name"),
+        ("[[block]]\r\nname = 'all'", ":6: the name \"all\" is reserved"),
+        ("env.'A=B' = 1", ":5: \"A=B\" is not a variable's name"),
         ("env.X = 1.10", ":5: put this variable's value in quotes"),
     ] {
         sandbox.write(

@@ -156,3 +156,11 @@ fn a_block_can_restart_and_remove_itself() {
     sandbox.wait_event(|event| event["type"] == "block.removed");
     assert!(sandbox.home().join("again").exists());
 }
+
+#[test]
+fn a_probe_knows_its_block() {
+    let sandbox = Sandbox::new();
+    let probe = r#""$TROUPE_BIN" read "$TROUPE_BLOCK" | grep -q ready"#;
+    let options = ["--probe", probe, "--probe-interval", "600", "--probe-start-timeout", "600"];
+    wait_status(&sandbox, &script(&sandbox, &options, "echo ready; exec cat"), "running");
+}

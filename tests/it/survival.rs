@@ -152,12 +152,13 @@ fn after_the_keeper_is_killed_only_the_exit_codes_of_its_programs_are_unknown() 
 }
 
 #[test]
-fn programs_keep_the_users_umask_and_file_limit_under_any_keeper() {
+fn programs_get_their_callers_umask_and_the_users_file_limit_under_any_keeper() {
     let sandbox = Sandbox::new();
     sandbox.sh("umask 027; ulimit -Sn 300; troupe ls").ok();
     for _ in 0..2 {
-        let block = sandbox.new_block(&["--", "sh", "-c", "echo $(umask) $(ulimit -n)"]);
-        sandbox.wait_text(&block, "0027 300");
+        let new = sandbox.sh("umask 007; troupe new -- sh -c 'echo $(umask) $(ulimit -n)'");
+        let umask = if cfg!(target_os = "linux") { "0007" } else { "0027" };
+        sandbox.wait_text(new.stdout.trim(), &format!("{umask} 300"));
         sandbox.kill_keeper();
     }
 }

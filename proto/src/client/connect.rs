@@ -12,7 +12,7 @@ use rustix::process::{Pid, Signal, geteuid, kill_process};
 use crate::block::TREE_VARIABLE;
 use crate::error::Doing;
 use crate::paths::{Paths, private_folder};
-use crate::{Result, fail};
+use crate::{KEEPER_ARG, Result, fail};
 
 /// Longer than the keeper gives a new binary before it falls back to the old one.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -95,7 +95,7 @@ fn start(paths: &Paths) -> Result<()> {
     private_folder(&paths.state)?;
     let mut keeper = Command::new(std::env::current_exe().doing("find the troupe binary")?);
     keeper
-        .arg("__keeper")
+        .arg(KEEPER_ARG)
         .current_dir("/")
         // Started from a block of another server, it must not end with that block.
         .env_remove(TREE_VARIABLE)

@@ -28,6 +28,8 @@ pub struct Spawn {
     pub argv: Vec<OsString>,
     pub cwd: PathBuf,
     pub env: Vec<(OsString, OsString)>,
+    /// By default, that of whoever started the first keeper.
+    pub umask: Option<u16>,
     pub cols: u16,
     pub rows: u16,
 }

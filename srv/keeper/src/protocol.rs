@@ -98,12 +98,13 @@ pub struct SpawnRecord {
     pub argv: Vec<OsString>,
     pub cwd: OsString,
     pub env: Vec<(OsString, OsString)>,
+    pub umask: Option<u16>,
     pub cols: u16,
     pub rows: u16,
 }
 
 impl From<Spawn> for SpawnRecord {
-    fn from(Spawn { run, argv, cwd, env, cols, rows }: Spawn) -> Self {
-        SpawnRecord { run, argv, cwd: cwd.into(), env, cols, rows }
+    fn from(Spawn { run, argv, cwd, env, umask, cols, rows }: Spawn) -> Self {
+        SpawnRecord { run, argv, cwd: cwd.into(), env, umask, cols, rows }
     }
 }

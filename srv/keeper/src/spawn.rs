@@ -70,7 +70,8 @@ pub fn spawn(spawn: &SpawnRecord, inherited: Inherited) -> Result<(u32, Pty), Sp
         .current_dir(cwd)
         .env_clear()
         .envs(spawn.env.iter().map(|(key, value)| (key, value)));
-    sys::lead_session(&mut command, inherited);
+    let umask = spawn.umask.unwrap_or(inherited.umask);
+    sys::lead_session(&mut command, Inherited { umask, ..inherited });
     let mut start = || {
         command
             .stdin(pty.slave.try_clone()?)

@@ -192,6 +192,7 @@ fn sh(script: &str) -> Spawn {
         argv: ["sh", "-c", script].map(Into::into).into(),
         cwd: "/".into(),
         env: vec![],
+        umask: None,
         cols: 77,
         rows: 9,
     }

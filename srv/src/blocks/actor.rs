@@ -258,11 +258,8 @@ impl BlockActor {
 
     async fn spawn(&mut self, run: u64) -> Input {
         self.timer = None;
-        let started = match launch::prepare(&self.server, &self.block, run) {
-            Ok(launch) => self.server.runtime.start(self.block.id, launch).await,
-            Err(error) => Err(error),
-        };
-        match started {
+        let launch = launch::prepare(&self.server, &self.block, run);
+        match self.server.runtime.start(self.block.id, launch).await {
             Ok(()) => Input::Spawned,
             Err(error) => {
                 let (reason, permanent) =
@@ -289,8 +286,14 @@ impl BlockActor {
             }
         } else if self.probe.as_ref().is_none_or(|(run, _)| *run != life.run) {
             let spec = self.block.record(|record| record.spec.probe.clone());
-            let probing =
-                |spec| self.block.actor.task(probe::watch(self.block.clone(), spec, life.run));
+            let probing = |spec| {
+                self.block.actor.task(probe::watch(
+                    self.server.clone(),
+                    self.block.clone(),
+                    spec,
+                    life.run,
+                ))
+            };
             self.probe = spec.map(|spec| (life.run, probing(spec)));
         }
     }

@@ -5,61 +5,21 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
 use tokio::sync::{broadcast, watch};
-use troupe_keeper::Exit;
-use troupe_proto::block::{Env, Health, Probe, RestartPolicy, TREE_VARIABLE};
-use troupe_proto::presence::Party;
-use troupe_proto::rpc::RequestKey;
+use troupe_proto::block::{Env, Health, TREE_VARIABLE};
 use troupe_proto::vt::Size;
 use troupe_proto::{BlockId, BlockInfo, ErrorKind, Result, fail};
 
 use super::actor::BlockMsg;
 use super::directory::Directory;
-use super::life::Life;
+use super::record::Record;
 use crate::actor::Address;
 use crate::agents::Agent;
-use crate::ambient::Notes;
 use crate::console::Console;
 use crate::procs;
 use crate::project::Checkout;
 use crate::runtime::Program;
-use crate::store::{Json, Store};
-
-/// What a block was asked to be.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Spec {
-    pub name: Option<String>,
-    pub argv: Vec<String>,
-    pub cwd: PathBuf,
-    /// The few variables that may go to disk.
-    pub stored_env: Env,
-    /// At first. The terminal keeps its own size from then on.
-    pub size: Size,
-    pub restart: RestartPolicy,
-    pub probe: Option<Probe>,
-    pub lead: Option<Party>,
-    pub wake: bool,
-    /// The request that made it.
-    pub key: Option<RequestKey>,
-}
-
-/// What is stored of a block.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Record {
-    pub id: BlockId,
-    pub spec: Spec,
-    /// Random, and in the environment of all its descendants, by which a stop finds them.
-    pub marker: u64,
-    pub last_cwd: PathBuf,
-    /// The last start or restart that was carried out.
-    pub last_request: Option<RequestKey>,
-    pub life: Life,
-    #[serde(default)]
-    pub notes: Notes,
-    /// Rises with each change of life or name, to tell the newer of two copies.
-    pub revision: u64,
-}
+use crate::store::Store;
 
 /// What a program says to whoever is attached now. It is not kept.
 #[derive(Clone, Debug)]
@@ -96,24 +56,6 @@ pub struct Block {
     revision: watch::Sender<u64>,
     signals: broadcast::Sender<(BlockId, Signal)>,
     store: Store,
-}
-
-impl Record {
-    pub fn save(&self, db: &rusqlite::Connection) -> rusqlite::Result<()> {
-        let sql = "INSERT INTO blocks VALUES (?1, ?2) ON CONFLICT DO UPDATE SET record = ?2";
-        db.prepare_cached(sql)?.execute((self.id.0 as i64, Json(self))).map(drop)
-    }
-
-    /// Copies the life's state into `info`.
-    pub fn describe(&self, info: &mut BlockInfo) {
-        let Life { status, restarts, exit, ref reason, .. } = self.life;
-        (info.status, info.restarts, info.reason) = (status, restarts, reason.clone());
-        (info.exit_code, info.signal) = match exit {
-            Some(Exit::Code(code)) => (Some(code), None),
-            Some(Exit::Signal(signal)) => (None, Some(signal)),
-            Some(Exit::Unknown) | None => (None, None),
-        };
-    }
 }
 
 impl Block {

@@ -80,9 +80,7 @@ fn resolve(new: New, call: &Call, lead: Option<Party>) -> Result<(Spec, Env)> {
     let base_env = new.base_env.or_else(|| lead.and_then(|_| call.block()?.env()));
     let mut env = environment::inherit(&call.server, call.env_or(base_env));
     for (name, value) in new.env {
-        if name.is_empty() || name.contains('=') {
-            fail!(InvalidParams, "{name:?} is not a variable's name");
-        }
+        environment::check_variable(&name)?;
         match value {
             Some(value) => env.insert(name, value),
             None => env.remove(&name),
@@ -119,6 +117,7 @@ fn resolve(new: New, call: &Call, lead: Option<Party>) -> Result<(Spec, Env)> {
             argv,
             cwd,
             stored_env,
+            umask: call.umask(),
             size,
             restart,
             probe: new.probe,

@@ -207,6 +207,7 @@ impl Directory {
         self.by_name.retain(|_, owner| *owner != id);
         block.set_removed();
         self.events.set_problem(&id.to_string(), None);
+        self.events.erase_details(id);
         self.events.erase_words(id);
         let delete = move |db: &rusqlite::Connection| {
             db.execute("DELETE FROM blocks WHERE id = ?", [id.0 as i64]).map(drop)
@@ -240,12 +241,7 @@ impl Directory {
     }
 
     fn claim(&self, name: &str, id: BlockId) -> Result<()> {
-        if name.trim().is_empty() || name.chars().count() > MAX_NAME || one_line(name) != name {
-            fail!(InvalidParams, "a name is 1 to {MAX_NAME} characters, with no control character");
-        }
-        if name.parse::<BlockId>().is_ok() || ["user", "all"].contains(&name) {
-            fail!(InvalidParams, "the name {name:?} is reserved; choose another");
-        }
+        check_name(name)?;
         match self.by_name.entry(name.into()) {
             Entry::Occupied(owner) if *owner.get() != id => {
                 fail!(
@@ -258,6 +254,16 @@ impl Directory {
         }
         Ok(())
     }
+}
+
+pub fn check_name(name: &str) -> Result<()> {
+    if name.trim().is_empty() || name.chars().count() > MAX_NAME || one_line(name) != name {
+        fail!(InvalidParams, "a name is 1 to {MAX_NAME} characters, with no control character");
+    }
+    if name.parse::<BlockId>().is_ok() || ["user", "all"].contains(&name) {
+        fail!(InvalidParams, "the name {name:?} is reserved; choose another");
+    }
+    Ok(())
 }
 
 fn unknown(block: &str) -> troupe_proto::Error {

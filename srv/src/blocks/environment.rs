@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use troupe_proto::block::Env;
-use troupe_proto::{Result, VERSION};
+use troupe_proto::{Result, VERSION, fail};
 
 use crate::listener::link;
 use crate::server::Server;
@@ -38,6 +38,7 @@ const MARKERS: &[&str] = &[
     "TERM_SESSION_ID",
     "TMUX",
     "TMUX_PANE",
+    "TROUPE_RUN",
     "VTE_VERSION",
     "WEZTERM_*",
     "WINDOWID",
@@ -70,6 +71,13 @@ fn is_listed(list: &[&str], name: &str) -> bool {
     list.iter().any(|entry| {
         entry.strip_suffix('*').map_or(*entry == name, |start| name.starts_with(start))
     })
+}
+
+pub fn check_variable(name: &str) -> Result<()> {
+    if name.is_empty() || name.contains('=') {
+        fail!(InvalidParams, "{name:?} is not a variable's name");
+    }
+    Ok(())
 }
 
 /// A caller's environment, made true of a block.

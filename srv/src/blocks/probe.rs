@@ -7,9 +7,10 @@ use std::time::Duration;
 use tokio::process::Command;
 use troupe_proto::block::Probe;
 
-use super::Block;
 use super::actor::BlockMsg;
+use super::{Block, launch};
 use crate::procs::ProcessGroup;
+use crate::server::Server;
 
 const INTERVAL: Duration = Duration::from_secs(5);
 /// Until its first pass, somebody is probably waiting for the block.
@@ -23,14 +24,15 @@ pub fn start_timeout(probe: &Probe) -> Duration {
 }
 
 /// Tells the block's actor each time that the verdict changes.
-pub async fn watch(block: Arc<Block>, probe: Probe, run: u64) {
+pub async fn watch(server: Arc<Server>, block: Arc<Block>, probe: Probe, run: u64) {
     let interval =
         probe.interval.map_or(INTERVAL, |seconds| seconds.0).max(Duration::from_millis(10));
     let (mut verdict, mut pause) = (None, interval.min(FIRST_INTERVAL));
     loop {
-        let passed = tokio::time::timeout(interval.max(LEAST_TIME), passes(&block, &probe))
-            .await
-            .unwrap_or(false);
+        let passed =
+            tokio::time::timeout(interval.max(LEAST_TIME), passes(&server, &block, &probe))
+                .await
+                .unwrap_or(false);
         if verdict.replace(passed) != Some(passed) {
             block.actor.send(BlockMsg::Probed { run, passed });
         }
@@ -41,16 +43,11 @@ pub async fn watch(block: Arc<Block>, probe: Probe, run: u64) {
     }
 }
 
-async fn passes(block: &Block, probe: &Probe) -> bool {
+async fn passes(server: &Server, block: &Block, probe: &Probe) -> bool {
+    let cwd = block.record(|record| record.spec.cwd.clone());
     let mut command = Command::new("/bin/sh");
-    command
-        .args(["-c", &probe.command])
-        .current_dir(block.record(|record| record.spec.cwd.clone()));
-    command
-        .env_clear()
-        .envs(block.env().unwrap_or_default())
-        .envs([block.marker()])
-        .process_group(0);
+    command.args(["-c", &probe.command]).process_group(0);
+    command.env_clear().envs(launch::env(server, block, &cwd)).current_dir(cwd);
     let Ok(mut child) =
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
     else {

@@ -67,6 +67,10 @@ impl Call {
         procs::cwd(self.peer.pid?)
     }
 
+    pub fn umask(&self) -> Option<u16> {
+        procs::umask(self.peer.pid?)
+    }
+
     /// `given`, taken from the caller's folder; or that folder itself.
     pub fn folder(&self, given: Option<PathBuf>) -> PathBuf {
         self.cwd()

@@ -38,6 +38,13 @@ pub fn cwd(pid: u32) -> Option<PathBuf> {
     fs::read_link(format!("/proc/{pid}/cwd")).ok()
 }
 
+pub fn umask(pid: u32) -> Option<u16> {
+    // The first line is its name, which need not be UTF-8.
+    let status = fs::read(format!("/proc/{pid}/status")).ok()?;
+    let status = String::from_utf8_lossy(&status);
+    u16::from_str_radix(status.lines().find_map(|line| line.strip_prefix("Umask:\t"))?, 8).ok()
+}
+
 /// Those that its first thread started.
 pub fn children(pid: u32) -> Vec<u32> {
     let list = fs::read_to_string(format!("/proc/{pid}/task/{pid}/children")).unwrap_or_default();

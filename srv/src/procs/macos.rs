@@ -31,6 +31,11 @@ pub fn cwd(pid: u32) -> Option<PathBuf> {
     Some(until_nul(info.pvi_cdir.vip_path.as_flattened()).into())
 }
 
+/// The system does not tell another process's.
+pub fn umask(_: u32) -> Option<u16> {
+    None
+}
+
 pub fn children(pid: u32) -> Vec<u32> {
     let mut pids = vec![0u32; 64];
     // SAFETY: the buffer is as long as the call is told.

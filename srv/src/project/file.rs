@@ -15,6 +15,7 @@ use troupe_proto::units::Seconds;
 use troupe_proto::{Result, fail};
 
 use super::Checkout;
+use crate::blocks::{check_name, check_variable};
 
 const NAME: &str = "troupe.toml";
 const MAX_BYTES: u64 = 1 << 20;
@@ -38,7 +39,7 @@ pub struct Preparation {
     pub setup: Option<String>,
 }
 
-pub type Variables = BTreeMap<String, Scalar>;
+pub type Variables = BTreeMap<Spanned<String>, Scalar>;
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -107,12 +108,16 @@ impl ProjectFile {
 
     pub fn env_of(&self, block: &Declared) -> BTreeMap<String, String> {
         let all = self.env.iter().chain(&block.env);
-        all.map(|(name, value)| (name.clone(), value.0.clone())).collect()
+        all.map(|(name, value)| (name.get_ref().clone(), value.0.clone())).collect()
     }
 
     fn check(&self) -> Result<(), (&Spanned<String>, String)> {
+        for name in self.env.keys().chain(self.blocks.iter().flat_map(|block| block.env.keys())) {
+            check_variable(name.get_ref()).map_err(|error| (name, error.message))?;
+        }
         let mut index = HashMap::new();
         for (nth, block) in self.blocks.iter().enumerate() {
+            check_name(block.name.get_ref()).map_err(|error| (&block.name, error.message))?;
             if let Some(target) =
                 block.target.as_ref().filter(|to| !index.contains_key(to.get_ref()))
             {

@@ -35,6 +35,7 @@ pub struct Launch {
     pub argv: Vec<String>,
     pub cwd: PathBuf,
     pub env: Env,
+    pub umask: Option<u16>,
 }
 
 /// Each operation on an id that was never provisioned fails with `NotFound`. A runtime keeps

@@ -13,12 +13,12 @@ use troupe_keeper::{Event, Keeper, Slot, Spawn, SpawnError};
 use troupe_proto::block::Env;
 use troupe_proto::error::Doing;
 use troupe_proto::server::Recovered;
-use troupe_proto::{BlockId, ErrorKind, Result};
+use troupe_proto::{BlockId, ErrorKind, KEEPER_ARG, Result};
 
 use super::{AgentRuntime, Launch, Program};
 use crate::actor::blocking;
 use crate::blocks::{Block, Directory, Record};
-use crate::{KEEPER_ARG, procs};
+use crate::procs;
 
 /// How long the keeper has to report the end of a program that is known to be gone.
 const REAPING: Duration = Duration::from_secs(5);
@@ -225,13 +225,14 @@ impl AgentRuntime for PtyRuntime {
         self.ask(move |keeper| hold(keeper, &slot)).await
     }
 
-    async fn start(&self, id: BlockId, Launch { run, argv, cwd, env }: Launch) -> Result<()> {
+    async fn start(&self, id: BlockId, launch: Launch) -> Result<()> {
+        let Launch { run, argv, cwd, env, umask } = launch;
         let block = self.blocks.get(id)?;
         block.begin_run(run)?;
         let size = block.console.with(|term| term.size());
         let argv = argv.into_iter().map(Into::into).collect();
         let env = env.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
-        let spawn = Spawn { run, argv, cwd, env, cols: size.cols, rows: size.rows };
+        let spawn = Spawn { run, argv, cwd, env, umask, cols: size.cols, rows: size.rows };
         let spawned = async {
             let slot = slot_of(&block)?;
             let spawned = self

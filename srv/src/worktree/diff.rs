@@ -23,14 +23,14 @@ const MAX_PATCH: usize = 8 << 20;
 
 impl Handler for Measure {
     async fn handle(self, call: &Call) -> Result<Changes> {
-        let repository = Repository::of(&call.folder(self.folder), call.env_or(None))?;
+        let repository = Repository::of_caller(call, self.folder)?;
         measure(&call.server, &repository.git, &repository.checkout.top).await
     }
 }
 
 impl Handler for Diff {
     async fn handle(self, call: &Call) -> Result<Patch> {
-        let repository = Repository::of(&call.folder(self.folder), call.env_or(None))?;
+        let repository = Repository::of_caller(call, self.folder)?;
         let top = match self.branch {
             Some(branch) => repository.get(&branch).await?.path,
             None => repository.checkout.top,

@@ -10,7 +10,8 @@ use troupe_proto::block::Env;
 use troupe_proto::error::Doing;
 use troupe_proto::{Result, fail};
 
-/// The mask that the server was started with. Its own is too strict for a checkout's files.
+/// The mask that the server was started with, for when the caller's is not known. The server's own is
+/// too strict for a checkout's files.
 pub static USER_UMASK: OnceLock<Mode> = OnceLock::new();
 
 /// These tie git to the caller's repository, as in a hook, whatever folder it is run in.
@@ -20,6 +21,7 @@ const PINS: [&str; 5] =
 #[derive(Clone)]
 pub struct Git {
     pub env: Env,
+    pub umask: Option<u16>,
 }
 
 impl Git {
@@ -29,7 +31,7 @@ impl Git {
         env.extend(
             ["GIT_TERMINAL_PROMPT", "GIT_OPTIONAL_LOCKS"].map(|name| (name.into(), "0".into())),
         );
-        Git { env }
+        Git { env, umask: None }
     }
 
     /// Sets an option, over whatever the repository says.
@@ -44,7 +46,8 @@ impl Git {
     }
 
     pub fn command(&self, folder: &Path, args: &[&str]) -> Command {
-        let mask = USER_UMASK.get().map_or(0o022, |mask| mask.as_raw_mode());
+        let mask = self.umask.map(Into::into).or(USER_UMASK.get().map(|mask| mask.as_raw_mode()));
+        let mask = mask.unwrap_or(0o022);
         let mut command = Command::new("/bin/sh");
         command.args(["-c", r#"umask "$0" && exec git "$@""#, &format!("{mask:o}")]).args(args);
         command.current_dir(folder).env_clear().envs(&self.env).stdin(Stdio::null());

@@ -52,6 +52,11 @@ impl Repository {
         }
     }
 
+    /// The one that `folder`, or else the caller, is in.
+    fn of_caller(call: &Call, folder: Option<PathBuf>) -> Result<Repository> {
+        Repository::of(&call.folder(folder), call.env_or(None))
+    }
+
     /// The main checkout first.
     pub async fn worktrees(&self) -> Result<Vec<Worktree>> {
         let listing =
@@ -110,7 +115,7 @@ impl Worktree {
 
 impl Handler for List {
     async fn handle(self, call: &Call) -> Result<Vec<WorktreeInfo>> {
-        let repository = Repository::of(&call.folder(self.folder), call.env_or(None))?;
+        let repository = Repository::of_caller(call, self.folder)?;
         let describe = async |worktree: Worktree| WorktreeInfo {
             changes: diff::measure(&call.server, &repository.git, &worktree.path).await.ok(),
             blocks: worktree.blocks(&call.server).iter().map(|block| block.id).collect(),

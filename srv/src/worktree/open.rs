@@ -46,7 +46,9 @@ impl Handler for Open {
 
 impl Request<'_> {
     pub async fn open(&self, call: &Call) -> Result<Opened> {
-        let repository = Arc::new(Repository::of(self.folder, self.env.clone())?);
+        let mut repository = Repository::of(self.folder, self.env.clone())?;
+        repository.git.umask = call.umask();
+        let repository = Arc::new(repository);
         let top = &repository.checkout.top;
         let below = |folder: &Path| -> PathBuf {
             let folder = folder.canonicalize().unwrap_or_default();

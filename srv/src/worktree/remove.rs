@@ -29,7 +29,7 @@ pub enum Removal {
 
 impl Handler for Remove {
     async fn handle(self, call: &Call) -> Result<()> {
-        let repository = Repository::of(&call.folder(self.folder), call.env_or(None))?;
+        let repository = Repository::of_caller(call, self.folder)?;
         let worktree = match repository.get(&self.branch).await {
             // The server that this was first sent to has seen to it.
             Err(error) if error.kind == ErrorKind::NotFound && call.waited.is_some() => {
