@@ -7,7 +7,7 @@ fn vim_keeps_its_unsaved_text_and_its_screen() {
     let sandbox = Sandbox::new();
     let block = sandbox.new_block(&["--", &tool("vim"), "--clean", "-n", "notes"]);
     let host = sandbox.host(&["attach", &block]);
-    host.wait_text("[New]");
+    host.wait_text("0,0-1");
     host.send("iunsaved 語");
     let before = host.wait(|screen| screen.contains("unsaved 語") && screen.contains("1,12-11"));
 
