@@ -135,6 +135,19 @@ fn fish_with_a_users_config() {
 }
 
 #[test]
+fn run_leaves_nothing_in_a_shells_history() {
+    for name in ["bash", "zsh"] {
+        let shell = Shell::start(&[name], &[(".zshrc", "")]);
+        shell.check("true", "", 0);
+        shell.sandbox.ok(&["send", "b1", "echo $((6 * 7))!", "--enter"]);
+        shell.sandbox.wait_text("b1", "42!");
+        shell.check("true", "", 0);
+        let history = shell.sandbox.ok(&["run", "b1", "history"]);
+        assert!(history.contains("6 * 7") && !history.contains("/run/"), "{history}");
+    }
+}
+
+#[test]
 fn plain_sh() {
     Shell::start(&["sh"], &[]).check_everything();
 }

@@ -37,7 +37,7 @@ const EXEC_RECHECK: Duration = Duration::from_millis(100);
 const RUN_VARIABLE: &str = "TROUPE_RUN";
 /// Output is kept this long after its answer, in case that is lost with the server.
 const KEEP_OUTPUT: Duration = Duration::from_secs(2);
-/// Ctrl-E and Ctrl-U clear a half-typed line, and the space keeps ours out of the shell's history.
+/// Ctrl-E and Ctrl-U clear a half-typed line, and the space keeps ours out of fish's history.
 const CLEAR_LINE: &str = "\x05\x15 ";
 
 /// Dropping it withdraws a command that the shell has not read yet.
@@ -176,7 +176,8 @@ impl Command {
             if let Some(dialect) = dialect.filter(|_| !in_builtin) {
                 return Ok(dialect);
             }
-            let starting = phase == Phase::Unmarked && has_editor(&info.argv);
+            let starting =
+                phase == Phase::Unmarked && (has_editor(&argv) || has_editor(&info.argv));
             if began.elapsed() > if starting { START_GRACE } else { BUSY_GRACE } {
                 let program = argv.first().filter(|_| !in_builtin);
                 let program = program.map_or("a command".into(), |name| format!("{name:?}"));
