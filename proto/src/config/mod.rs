@@ -166,13 +166,24 @@ pub fn read_toml(file: &Path) -> io::Result<String> {
 /// Parses the text of `file`. A mistake is reported with its file and line.
 pub fn parse_toml<T: DeserializeOwned>(file: &Path, source: &str) -> Result<T> {
     toml::from_str(source).map_err(|error| {
-        mistake(file, source, error.span().map_or(0, |span| span.start), error.message())
+        let at = error.span().map_or(0, |span| span.start);
+        // Text that was copied from a web page looks right, so the parser's words would not help.
+        let line = source.lines().nth(line_index(source, at)).unwrap_or_default();
+        let hint = match line.contains(['\u{a0}', '“', '”', '‘', '’']) {
+            true => "; the line has a no-break space or a curly quote, so type it afresh",
+            false => "",
+        };
+        mistake(file, source, at, &format!("{}{hint}", error.message()))
     })
+}
+
+fn line_index(source: &str, at: usize) -> usize {
+    source.get(..at).unwrap_or_default().matches('\n').count()
 }
 
 /// The error for what is wrong at byte `at` of a file's text.
 pub fn mistake(file: &Path, source: &str, at: usize, why: &str) -> crate::Error {
-    let line = 1 + source.get(..at).unwrap_or_default().matches('\n').count();
+    let line = 1 + line_index(source, at);
     ErrorKind::InvalidParams.with(format_args!(
         "{}:{line}: {}",
         file.display(),
@@ -200,5 +211,7 @@ mod tests {
         let message = parse("history = 5\n\n[restart]\nbakoff = 1\n").unwrap_err().message;
         assert!(message.starts_with("config.toml:4: unknown field `bakoff`"), "{message}");
         assert!(message.contains("`backoff`"), "{message}");
+        let message = parse("history\u{a0}= 5").unwrap_err().message;
+        assert!(message.contains("no-break space"), "{message}");
     }
 }

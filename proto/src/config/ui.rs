@@ -121,11 +121,36 @@ impl Default for Ui {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "toml::Value")]
 pub enum ColorDepth {
-    #[serde(rename = "16")]
     Ansi16,
-    #[serde(rename = "256")]
     Ansi256,
-    #[serde(rename = "true")]
     True,
+}
+
+impl TryFrom<toml::Value> for ColorDepth {
+    type Error = String;
+
+    /// With quotes or without.
+    fn try_from(value: toml::Value) -> Result<ColorDepth, String> {
+        match &*value.as_str().map_or_else(|| value.to_string(), Into::into) {
+            "16" => Ok(ColorDepth::Ansi16),
+            "256" => Ok(ColorDepth::Ansi256),
+            "true" => Ok(ColorDepth::True),
+            _ => Err(format!("{value} is not a colour depth; use 16, 256 or true")),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_colour_depth_needs_no_quotes() {
+        let depth = |value| toml::from_str::<Ui>(&format!("colors = {value}")).map(|ui| ui.colors);
+        assert_eq!(depth("256"), Ok(Some(ColorDepth::Ansi256)));
+        assert_eq!(depth("true"), depth("'true'"));
+        assert!(depth("8").is_err_and(|error| error.message().contains("16, 256 or true")));
+    }
 }
