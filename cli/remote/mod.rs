@@ -44,17 +44,21 @@ pub fn run(hosts: &[String], command: &Command) -> Outcome {
         return Err(Failure::usage("a command takes one --host; only the TUI takes several"));
     };
     let reads_input = matches!(command, Command::Registry(command) if command.reads_input());
-    let run =
-        || Host::new(name, &Config::load(&Paths::from_env()?.config_file())?)?.run(reads_input);
-    match command {
+    let has_code = matches!(
+        command,
         Command::TypeIn(type_in::Command::Run { .. })
-        | Command::Wait(wait::Args { exit: true, .. }) => run().map_err(Failure::ours),
-        _ => run(),
-    }
+            | Command::Wait(wait::Args { exit: true, .. })
+    );
+    let run = || {
+        let config = Config::load(&Paths::from_env()?.config_file())?;
+        Host::new(name, &config)?.run(reads_input, has_code)
+    };
+    run().map_err(|failure| if has_code { Failure::ours(failure) } else { failure })
 }
 
 impl Host {
-    fn run(&self, reads_input: bool) -> Outcome {
+    /// With `has_code`, the exit code is a program's own, and is awaited whoever reads the output.
+    fn run(&self, reads_input: bool, has_code: bool) -> Outcome {
         let args: Vec<_> =
             std::env::args_os().map(|arg| arg.to_string_lossy().into_owned()).collect();
         // Plain ssh would swallow the input of a loop that it is called in.
@@ -72,7 +76,10 @@ impl Host {
         }
         match pump(&mut stream, io::stdout()) {
             // The reader has all that it wanted, as `head` does.
-            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => return Ok(()),
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => match has_code {
+                true => _ = io::copy(&mut stream, &mut io::sink()),
+                false => return Ok(()),
+            },
             Err(error) if error.kind() == io::ErrorKind::ConnectionReset => {}
             copied => copied.doing("write the output")?,
         }

@@ -130,9 +130,13 @@ fn a_run_that_times_out_waiting_for_its_turn_says_that_it_never_began() {
 
 #[test]
 fn run_returns_the_code_though_its_reader_leaves_early() {
-    let script = "{ troupe run $(troupe new) 'seq 50000; return 7'; echo $? >&2; } | head -1";
-    let output = Sandbox::new().sh(script);
-    assert_eq!((output.stdout.as_str(), output.stderr.as_str()), ("1\n", "7\n"));
+    let sandbox = Sandbox::new();
+    sandbox.script("ssh", "#!/bin/sh\nfor line; do :; done; exec sh -c \"$line\"");
+    for troupe in ["troupe", "troupe --host far"] {
+        let run = format!("{troupe} run $(troupe new) 'seq 50000; return 7'");
+        let output = sandbox.sh(&format!("{{ {run}; echo $? >&2; }} | head -1"));
+        assert_eq!((output.stdout.as_str(), output.stderr.as_str()), ("1\n", "7\n"));
+    }
 }
 
 #[test]
