@@ -87,17 +87,22 @@ impl Events {
 
     /// Erases what a block's program said in notifications. The events stay, so that no number is missing.
     pub fn erase_words(&self, block: BlockId) {
-        let sql = "UPDATE events SET event = json_set(event, '$.title', '', '$.body', '')
-                   WHERE event ->> 'type' = 'notification' AND event ->> 'block' = ?";
-        self.store.send(move |db| db.prepare_cached(sql)?.execute([block.to_string()]));
-        self.store.scrub_soon();
+        self.erase(block, "'notification'", "'$.title', '', '$.body', ''");
     }
 
     /// Erases the names that a removed block had, and the reasons for its agent's states.
     pub fn erase_details(&self, block: BlockId) {
-        let sql = "UPDATE events SET event = json_replace(event, '$.name', NULL, '$.reason', NULL)
-                   WHERE event ->> 'type' IN ('block.renamed', 'agent.state') AND event ->> 'block' = ?";
-        self.store.send(move |db| db.prepare_cached(sql)?.execute([block.to_string()]));
+        self.erase(block, "'block.renamed', 'agent.state'", "'$.name', NULL, '$.reason', NULL");
+    }
+
+    fn erase(&self, block: BlockId, types: &str, blanks: &str) {
+        // `instr` spares parsing the events of every other block.
+        let sql = format!(
+            "UPDATE events SET event = json_replace(event, {blanks})
+             WHERE instr(event, '\"' || ?1 || '\"') AND event ->> 'block' = ?1 AND event ->> 'type' IN ({types})"
+        );
+        self.store.send(move |db| db.prepare_cached(&sql)?.execute([block.to_string()]));
+        self.store.scrub_soon();
     }
 
     /// Tells the user something once.
