@@ -87,8 +87,12 @@ pub fn is_terminal() -> bool {
 }
 
 pub fn text(text: &str) -> Outcome {
+    bytes(text.as_bytes())
+}
+
+pub fn bytes(bytes: &[u8]) -> Outcome {
     let mut stdout = io::stdout().lock();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
         // The reader has all that it wanted, as `head` does.
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {
             Err(Failure { code: 0, message: None })

@@ -40,11 +40,10 @@ impl Command {
             Command::Ls(format) => format.report(&List { folder }, list),
             Command::Diff { branch, format } => format.report(&Diff { folder, branch }, |patch| {
                 // A file's text must not drive the terminal, and must reach `git apply` as it is.
-                output::text(&if output::is_terminal() {
-                    printable(&patch.text)
-                } else {
-                    patch.text
-                })?;
+                match output::is_terminal() {
+                    true => output::text(&printable(&patch.text))?,
+                    false => output::bytes(&patch.bytes.unwrap_or(patch.text.into()))?,
+                }
                 match patch.truncated {
                     true => troupe_proto::fail!(
                         TooLarge,
@@ -87,8 +86,10 @@ impl Trust {
             setup: None,
             revoke: self.revoke,
         })?;
-        let word = if self.revoke { "no longer trusted" } else { "trusted" };
-        output::line(format_args!("{word}: {}", shown(&trusted.setup)))
+        match trusted.setup {
+            Some(setup) => output::line(format_args!("trusted: {}", shown(&setup))),
+            None => output::line("no set-up command of this project is trusted"),
+        }
     }
 }
 

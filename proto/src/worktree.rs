@@ -37,12 +37,15 @@ replies! {
 
     pub struct Patch {
         pub text: String,
+        /// The diff as git gave it, if that is not UTF-8 and so `text` is only a likeness.
+        pub bytes: Option<Vec<u8>>,
         /// It was over the limit, and this is its start.
         pub truncated: bool,
     }
 
     pub struct Trusted {
-        pub setup: String,
+        /// The command that is trusted now. Absent after a `revoke`.
+        pub setup: Option<String>,
     }
 }
 

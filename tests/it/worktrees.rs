@@ -121,7 +121,9 @@ fn set_up_runs_once_and_only_while_its_text_is_trusted() {
     assert_eq!(host.wait_exit(), 0);
     assert_eq!(repo.worktree("b").read(".env").unwrap(), "second\n");
 
+    repo.write("troupe.toml", "");
     repo.run(&["trust", "--revoke"]).ok();
+    repo.write("troupe.toml", &file("second"));
     repo.run(&["new", "--worktree", "c"]).assert_error(0, "troupe trust");
 }
 
@@ -240,6 +242,16 @@ fn the_diff_holds_commits_edits_and_new_files_and_runs_nothing_of_the_repository
 
     keys.iter().for_each(|key| drop(repo.git(&["config", "--unset", key])));
     assert_eq!(tree.git(&["status", "--porcelain", "-z"]), " M README\0?? né w\0");
+}
+
+#[test]
+fn the_diff_of_a_file_that_is_not_utf8_applies_byte_for_byte() {
+    let sandbox = Sandbox::new();
+    let repo = Repo::new(&sandbox, "app", &[]);
+    repo.open("a");
+    sandbox.write(repo.worktree("a").path.join("latin1"), b"caf\xe9\n");
+    sandbox.sh("cd app && troupe worktree diff a | git apply").ok();
+    assert_eq!(std::fs::read(repo.path.join("latin1")).unwrap(), b"caf\xe9\n");
 }
 
 #[test]

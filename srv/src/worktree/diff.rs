@@ -51,7 +51,8 @@ impl Handler for Diff {
         if !truncated && !git.wait().await.doing("run git")?.success() {
             fail!(Failed, "git cannot make the diff; `git diff` in {} says why", top.display());
         }
-        Ok(Patch { text: String::from_utf8_lossy(&bytes).into_owned(), truncated })
+        let text = String::from_utf8_lossy(&bytes).into_owned();
+        Ok(Patch { bytes: Some(bytes).filter(|bytes| bytes != text.as_bytes()), text, truncated })
     }
 }
 

@@ -35,6 +35,12 @@ impl Handler for Trust {
         let folder = call.folder(self.folder);
         let project =
             Repository::of(&folder, Default::default())?.checkout.project.display().to_string();
+        let store = &call.server.store;
+        if self.revoke {
+            let sql = "DELETE FROM trusted_setups WHERE project = ?";
+            store.call(move |db| db.execute(sql, [project])).await?;
+            return Ok(Trusted { setup: None });
+        }
         let setup = match self.setup {
             None => project_file(&folder).await?.worktree.setup,
             given => given,
@@ -45,14 +51,11 @@ impl Handler for Trust {
                 "{project} has no set-up command; that is `setup` under [worktree] in troupe.toml"
             );
         };
-        let command = setup.clone();
-        let change = call.server.store.call(move |db| match self.revoke {
-            true => db.execute("DELETE FROM trusted_setups WHERE project = ?", [project]),
-            false => {
-                db.execute("INSERT OR IGNORE INTO trusted_setups VALUES (?, ?)", [project, command])
-            }
-        });
-        change.await.map(|_| Trusted { setup })
+        let row = [project, setup.clone()];
+        store
+            .call(|db| db.execute("INSERT OR IGNORE INTO trusted_setups VALUES (?, ?)", row))
+            .await?;
+        Ok(Trusted { setup: Some(setup) })
     }
 }
 
