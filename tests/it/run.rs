@@ -217,3 +217,11 @@ fn a_host_that_cannot_be_reached_is_not_taken_for_the_commands_failure() {
     sandbox.run(&["--host", "far", "wait", "b1", "--exit"]).assert_error(125, "cannot reach far");
     sandbox.run(&["--host", "far", "ls"]).assert_error(1, "cannot reach far");
 }
+
+#[test]
+fn run_rings_no_bell() {
+    let sandbox = Sandbox::new();
+    let block = sandbox.new_block(&[]);
+    (0..3).for_each(|_| drop(sandbox.ok(&["run", &block, "true"])));
+    assert_ne!(sandbox.json(&["layout", "show"])["unread"][&block], "alert");
+}

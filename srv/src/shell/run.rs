@@ -37,8 +37,9 @@ const EXEC_RECHECK: Duration = Duration::from_millis(100);
 const RUN_VARIABLE: &str = "TROUPE_RUN";
 /// Output is kept this long after its answer, in case that is lost with the server.
 const KEEP_OUTPUT: Duration = Duration::from_secs(2);
-/// Ctrl-E and Ctrl-U clear a half-typed line, and the space keeps ours out of fish's history.
-const CLEAR_LINE: &str = "\x05\x15 ";
+/// Ctrl-E and Ctrl-U clear a half-typed line. The first space is for Ctrl-U, which rings the bell in
+/// an empty line, and the second keeps ours out of fish's history.
+const CLEAR_LINE: &str = "\x05 \x15 ";
 
 /// Dropping it withdraws a command that the shell has not read yet.
 struct Command {
