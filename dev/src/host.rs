@@ -8,6 +8,7 @@ use std::os::unix::net::UnixStream;
 use std::process::{Child, Command};
 use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
+use std::time::Instant;
 
 use alacritty_terminal::event::{Event, EventListener, WindowSize};
 use alacritty_terminal::grid::Dimensions;
@@ -72,6 +73,7 @@ impl Host {
             reading: true,
             unsent: VecDeque::new(),
             received: Vec::new(),
+            last_received: Instant::now(),
             title: String::new(),
             clipboard: None,
         }));
@@ -129,6 +131,11 @@ impl Host {
     /// Every byte that the client has written.
     pub fn received(&self) -> Vec<u8> {
         self.state.lock().received.clone()
+    }
+
+    /// When the latest of them came.
+    pub fn last_received(&self) -> Instant {
+        self.state.lock().last_received
     }
 
     /// Waits until the client has written these bytes.
@@ -218,6 +225,7 @@ struct State {
     reading: bool,
     unsent: VecDeque<u8>,
     received: Vec<u8>,
+    last_received: Instant,
     title: String,
     clipboard: Option<String>,
 }
@@ -228,6 +236,7 @@ impl State {
         let Some(mut master) = self.master.as_deref() else { return false };
         let mut buffer = [0; 16384];
         let Ok(count @ 1..) = master.read(&mut buffer) else { return false };
+        self.last_received = Instant::now();
         self.received.extend_from_slice(&buffer[..count]);
         self.parser.advance(&mut self.term, &buffer[..count]);
         while let Ok(event) = self.events.try_recv() {

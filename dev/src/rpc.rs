@@ -16,7 +16,10 @@ pub struct Rpc {
 impl Rpc {
     #[track_caller]
     pub(crate) fn connect(socket: &Path) -> Self {
-        let stream = UnixStream::connect(socket).expect("a server on the sandbox's socket");
+        Self::over(UnixStream::connect(socket).expect("a server on the sandbox's socket"))
+    }
+
+    pub(crate) fn over(stream: UnixStream) -> Self {
         stream.set_read_timeout(Some(DEADLINE)).expect("a read time-out");
         stream.set_write_timeout(Some(DEADLINE)).expect("a write time-out");
         Self { stream: BufReader::new(stream), last_id: 0 }

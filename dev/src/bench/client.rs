@@ -4,6 +4,7 @@
 use std::fs::File;
 use std::io::{Read, Write};
 use std::process::{Child, Command};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -29,6 +30,7 @@ pub struct Client {
     master: Arc<File>,
     marker: Arc<Mutex<Option<char>>>,
     seen: mpsc::Receiver<Instant>,
+    received: Arc<AtomicUsize>,
 }
 
 impl Client {
@@ -38,9 +40,15 @@ impl Client {
         let child = pty.spawn(command).expect("a client that starts");
         let (master, marker) = (Arc::new(pty.master), Arc::new(Mutex::new(Some(marker))));
         let (on_seen, seen) = mpsc::channel();
-        let shared = (master.clone(), marker.clone());
-        thread::spawn(move || drain(&shared.0, &shared.1, &on_seen));
-        Self { child, master, marker, seen }
+        let received = Arc::new(AtomicUsize::new(0));
+        let shared = (master.clone(), marker.clone(), received.clone());
+        thread::spawn(move || drain(&shared.0, &shared.1, &on_seen, &shared.2));
+        Self { child, master, marker, seen, received }
+    }
+
+    /// How many bytes the client has written.
+    pub fn received(&self) -> usize {
+        self.received.load(Ordering::Relaxed)
     }
 
     /// When the marker arrived.
@@ -64,11 +72,17 @@ impl Drop for Client {
     }
 }
 
-fn drain(mut master: &File, marker: &Mutex<Option<char>>, on_seen: &mpsc::Sender<Instant>) {
+fn drain(
+    mut master: &File,
+    marker: &Mutex<Option<char>>,
+    on_seen: &mpsc::Sender<Instant>,
+    received: &AtomicUsize,
+) {
     let queries = ANSWERS.map(|(query, answer)| (Finder::new(query), answer));
     let mut buffer = vec![0; 1 << 16];
     while let Ok(count @ 1..) = master.read(&mut buffer[OVERLAP..]) {
         let now = Instant::now();
+        received.fetch_add(count, Ordering::Relaxed);
         // What was just read, and enough before it to find a needle that straddles two reads.
         let window = |needle: &[u8]| &buffer[OVERLAP + 1 - needle.len()..OVERLAP + count];
         for (query, answer) in &queries {

@@ -1,15 +1,40 @@
 //! Seeded output that looks like real programs': varied, so that it compresses about as theirs does.
 
 use fastrand::Rng;
-use serde::{Deserialize, Serialize};
+use regex::Regex;
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy)]
 pub enum Flood {
     Log,
     TrueColor,
     Wide,
     Redraws,
     ScrollRegion,
+    Compilers,
+    Editors,
+    Agents,
+    Motion,
+    DenseColor,
+    SmallRegions,
+}
+
+const COMPILERS: &[&[u8]] =
+    &[include_bytes!("../../recordings/cargo.raw"), include_bytes!("../../recordings/gcc.raw")];
+const EDITORS: &[&[u8]] = &[
+    include_bytes!("../../../srv/term/tests/recordings/vim.raw"),
+    include_bytes!("../../../srv/term/tests/recordings/less.raw"),
+    include_bytes!("../../../srv/term/tests/recordings/htop.raw"),
+];
+const AGENTS: &[&[u8]] =
+    &[include_bytes!("../../recordings/claude.raw"), include_bytes!("../../recordings/codex.raw")];
+
+/// Plays recordings over and over, less their queries, whose answers nobody would read.
+fn replay(recordings: &[&[u8]], bytes: usize) -> String {
+    let queries = r"\x1b\[([>?]?[0-9;]*[cnt]|>0?q|\?u|\?[0-9]+\$p|\?(1004|2031)h)|\x1b\][0-9;]+\?(\x07|\x1b\\)|\x1b[P_].*?\x1b\\";
+    let all = recordings.concat();
+    let all = String::from_utf8_lossy(&all);
+    let all = Regex::new(queries).expect("a regex").replace_all(&all, "");
+    all.repeat(bytes.div_ceil(all.len())) + "\x1b[?1049l\x1b[0m"
 }
 
 pub struct Content {
@@ -42,6 +67,12 @@ impl Content {
                 Flood::TrueColor => self.true_color_line(),
                 Flood::Wide => self.wide_line(),
                 Flood::Redraws => self.frame(),
+                Flood::Compilers => replay(COMPILERS, bytes),
+                Flood::Editors => replay(EDITORS, bytes),
+                Flood::Agents => replay(AGENTS, bytes),
+                Flood::Motion => self.jump(),
+                Flood::DenseColor => self.dense_row(),
+                Flood::SmallRegions => self.small_region(),
             };
         }
         text + "\x1b[r\x1b[999;1H\n"
@@ -98,6 +129,29 @@ impl Content {
             line += &format!("\x1b[{layer};2;{r};{g};{b}m{} ", self.word());
         }
         line + "\x1b[0m\n"
+    }
+
+    fn jump(&mut self) -> String {
+        let (row, col, glyph) = (self.rng.u8(1..48), self.rng.u8(1..170), self.rng.alphanumeric());
+        format!("\x1b[{row};{col}H{glyph}")
+    }
+
+    /// As a picture drawn with half blocks.
+    fn dense_row(&mut self) -> String {
+        let mut row = format!("\x1b[{}H", self.rng.u8(1..48));
+        for _ in 0..160 {
+            let [a, b, c, d, e, f, ..] = self.rng.u64(..).to_le_bytes();
+            row += &format!("\x1b[38;2;{a};{b};{c};48;2;{d};{e};{f}m▀");
+        }
+        row + "\x1b[0m"
+    }
+
+    /// A few short lines through a region of a few rows, and one the other way.
+    fn small_region(&mut self) -> String {
+        let top = self.rng.u8(2..40);
+        let bottom = top + self.rng.u8(1..6);
+        let lines: String = (0..4).map(|_| format!("\n{}", self.phrase(1, 3))).collect();
+        format!("\x1b[{top};{bottom}r\x1b[{bottom}H{lines}\x1b[{top}H\x1bM{}", self.word())
     }
 
     fn wide_line(&mut self) -> String {

@@ -4,6 +4,7 @@
 
 mod client;
 mod content;
+mod growth;
 pub mod load;
 mod report;
 mod rows;
@@ -23,7 +24,7 @@ use self::subject::Subject;
 #[derive(clap::Args)]
 pub struct Options {
     /// The rows to measure. All of them by default.
-    #[arg(value_parser = PossibleValuesParser::new(rows::ALL.iter().map(|row| row.name)))]
+    #[arg(value_parser = PossibleValuesParser::new(names()))]
     rows: Vec<String>,
     /// What to measure beside Troupe. By default, all that is on PATH.
     #[arg(long, value_delimiter = ',')]
@@ -34,6 +35,16 @@ pub struct Options {
     /// One run at a tenth of each size, to check the benchmark itself.
     #[arg(long)]
     quick: bool,
+}
+
+impl Options {
+    fn runs(&self, usual: u16) -> u16 {
+        self.runs.unwrap_or(if self.quick { 1 } else { usual })
+    }
+}
+
+fn names() -> impl Iterator<Item = &'static str> {
+    rows::ALL.iter().map(|row| row.name).chain(growth::ALL.iter().map(|series| series.name))
 }
 
 /// One experiment, which gives one or more figures.
@@ -77,10 +88,13 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
         |subject: &Subject| options.beside.as_ref().is_none_or(|all| all.contains(subject));
     let others = Subject::OTHERS.iter().copied().filter(wanted).filter(|s| s.is_installed());
     let subjects: Vec<_> = [Subject::Troupe].into_iter().chain(others).collect();
-    let chosen = |row: &&Row| options.rows.is_empty() || options.rows.iter().any(|n| n == row.name);
-    let results: Vec<_> =
-        rows::ALL.iter().filter(chosen).map(|row| measure(row, &subjects, options)).collect();
-    report::print(&results, &subjects, options.quick);
+    let chosen = |name| options.rows.is_empty() || options.rows.iter().any(|row| row == name);
+    let rows = rows::ALL.iter().filter(|row| chosen(row.name));
+    let results: Vec<_> = rows.map(|row| measure(row, &subjects, options)).collect();
+    report::print(&results, &subjects);
+    let series: Vec<_> = growth::ALL.iter().filter(|series| chosen(series.name)).collect();
+    growth::run(&series, options.quick, options.runs(3).into());
+    report::print_conditions(&subjects, options.quick);
     ensure!(results.iter().all(Measured::troupe_finished), "Troupe did not finish every row");
     Ok(())
 }
@@ -105,7 +119,7 @@ fn measure(row: &'static Row, subjects: &[Subject], options: &Options) -> Measur
             }
         }
         Schedule::Interleaved(runs) => {
-            for _ in 0..options.runs.unwrap_or(if options.quick { 1 } else { runs }) {
+            for _ in 0..options.runs(runs) {
                 for &subject in &subjects {
                     if !measured.failed(subject) {
                         measured.add(subject, begin(subject).join().ok());

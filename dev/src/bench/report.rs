@@ -105,7 +105,7 @@ impl Measured {
     }
 }
 
-fn number(value: f64) -> String {
+pub fn number(value: f64) -> String {
     let decimals = match value {
         0.0 | 100.0.. => 0,
         10.0.. => 1,
@@ -115,11 +115,14 @@ fn number(value: f64) -> String {
     format!("{value:.decimals$}")
 }
 
-pub fn print(results: &[Measured], subjects: &[Subject], quick: bool) {
+pub fn print(results: &[Measured], subjects: &[Subject]) {
     let (compared, alone): (Vec<_>, Vec<_>) =
         results.iter().partition(|r| !r.row.beside.is_empty());
     print_table(&compared, subjects, true);
     print_table(&alone, &[Subject::Troupe], false);
+}
+
+pub fn print_conditions(subjects: &[Subject], quick: bool) {
     let versions: Vec<_> = subjects.iter().filter_map(|subject| subject.version()).collect();
     let cores = thread::available_parallelism().map_or(0, usize::from);
     println!("{}; {cores} {} cores.", versions.join(", "), std::env::consts::ARCH);

@@ -122,6 +122,13 @@ impl Session {
         used() - before
     }
 
+    /// How many bytes the client writes to its terminal while `work` runs.
+    pub fn bytes_during(&self, work: impl FnOnce()) -> f64 {
+        let before = self.client().received();
+        work();
+        (self.client().received() - before) as f64
+    }
+
     /// The subject's share of one core over the next `span`, in per cent.
     pub fn cpu_share(&self, span: Duration) -> f64 {
         100.0 * self.cpu_during(|| thread::sleep(span)).div_duration_f64(span)

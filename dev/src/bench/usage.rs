@@ -14,3 +14,10 @@ pub fn cpu_time(pid: u32) -> Duration {
     assert!(read, "process {pid} ended while it was being measured");
     Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
+
+/// The same for its first thread alone.
+pub fn main_thread_time(pid: u32) -> Duration {
+    let figures = std::fs::read_to_string(format!("/proc/{pid}/schedstat")).unwrap_or_default();
+    let nanos = figures.split(' ').next().and_then(|nanos| nanos.parse().ok());
+    Duration::from_nanos(nanos.expect("the scheduler's figures for a live process"))
+}

@@ -1,7 +1,8 @@
-//! Output as fast as the subject takes it: 16 MB of each kind, into the block that is shown.
+//! Output as fast as the subject takes it, into the block that is shown.
 
 use super::prelude::*;
-use crate::bench::content::{Content, Flood};
+use crate::bench::content::Content;
+use crate::bench::content::Flood::{self, *};
 
 const NEAR_BARE: Goal = Goal::AtLeastTimes(0.9, Subject::Bare);
 
@@ -18,12 +19,35 @@ pub const ROW: Row = Row {
     beside: Subject::OTHERS,
     // The kernel alone varies by a third between runs.
     schedule: Interleaved(7),
-    measure,
+    measure: |trial| {
+        let kinds = [Log, TrueColor, Wide, Redraws, ScrollRegion];
+        measure(trial, &kinds, 16_000_000)
+    },
 };
 
-fn measure(trial: Trial) -> Vec<f64> {
-    let kinds = [Flood::Log, Flood::TrueColor, Flood::Wide, Flood::Redraws, Flood::ScrollRegion];
-    let floods = kinds.map(|kind| Content::new(0).flood(kind, trial.size(16_000_000)));
+/// Output that the terminal was not tuned to.
+pub const UNTUNED: Row = Row {
+    name: "flood-untuned",
+    figures: &[
+        Figure { title: "Flood, recorded compilers (MB/s)", goal: Goal::None },
+        Figure { title: "Flood, recorded vim, less and htop (MB/s)", goal: Goal::None },
+        Figure { title: "Flood, recorded agents (MB/s)", goal: Goal::None },
+        Figure { title: "Flood, random cursor motion (MB/s)", goal: Goal::None },
+        Figure { title: "Flood, two colours for each cell (MB/s)", goal: Goal::None },
+        Figure { title: "Flood, small scroll regions (MB/s)", goal: Goal::None },
+        Figure { title: "CPU per MB of those six (ms)", goal: Goal::None },
+    ],
+    beside: Subject::OTHERS,
+    schedule: Interleaved(3),
+    measure: |trial| {
+        let kinds = [Compilers, Editors, Agents, Motion, DenseColor, SmallRegions];
+        measure(trial, &kinds, 4_000_000)
+    },
+};
+
+fn measure(trial: Trial, kinds: &[Flood], bytes: usize) -> Vec<f64> {
+    let floods: Vec<_> =
+        kinds.iter().map(|&kind| Content::new(0).flood(kind, trial.size(bytes))).collect();
     let megabytes = |flood: &String| flood.len() as f64 / 1e6;
     let session = Session::start(trial.subject, 1);
     let mut figures = Vec::new();

@@ -15,6 +15,7 @@ mod redraw;
 mod requests;
 mod scale;
 mod start;
+mod traffic;
 
 /// What every row's file needs.
 mod prelude {
@@ -30,9 +31,11 @@ mod prelude {
 
 pub(super) const ALL: &[super::Row] = &[
     flood::ROW,
+    flood::UNTUNED,
     echo::ROW,
     echo::BESIDE_FLOOD,
     redraw::ROW,
+    traffic::ROW,
     footprint::FULL,
     footprint::EMPTY,
     commands::ROW,
