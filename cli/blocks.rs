@@ -1,15 +1,21 @@
 //! The commands that make, show, start, stop and remove blocks.
 
+use std::panic::resume_unwind;
 use std::path::PathBuf;
+use std::thread::JoinHandle;
 
 use troupe_proto::BlockInfo;
 use troupe_proto::block::{self, Health, Probe, RestartPolicy, own_env};
+use troupe_proto::client::Client;
 use troupe_proto::text::{clip, shell_word};
 use troupe_proto::units::Seconds;
 use troupe_proto::vt::Size;
 
 use crate::output::{self, Format, Outcome};
 use crate::{call, client};
+
+/// Blocks that are ended together. Each takes a connection.
+const AT_ONCE: usize = 64;
 
 #[derive(clap::Subcommand)]
 #[command(defer = true)]
@@ -122,11 +128,11 @@ impl Command {
             Command::Start(targets) => {
                 targets.each(|block| block::Start { block, base_env: Some(own_env()) })
             }
-            Command::Stop(targets) => targets.each(|block| block::Stop { block }),
+            Command::Stop(targets) => targets.together(|block| block::Stop { block }),
             Command::Restart(targets) => {
                 targets.each(|block| block::Restart { block, base_env: Some(own_env()) })
             }
-            Command::Rm(targets) => targets.each(|block| block::Remove { block }),
+            Command::Rm(targets) => targets.together(|block| block::Remove { block }),
             Command::Resize { block, size } => Ok(call(&block::Resize { block, size }).map(drop)?),
             Command::Rename { block, name } => Ok(call(&block::Rename { block, name }).map(drop)?),
         }
@@ -137,15 +143,32 @@ impl Targets {
     /// One that fails does not keep the rest from their turn.
     fn each<M: troupe_proto::Method>(self, request: impl Fn(String) -> M) -> Outcome {
         let mut client = client()?;
-        let mut errors: Vec<_> = self
-            .blocks
-            .into_iter()
-            .filter_map(|block| client.call(&request(block)).err())
-            .collect();
-        let last = errors.pop();
-        errors.into_iter().for_each(output::warn);
-        last.map_or(Ok(()), |error| Err(error.into()))
+        let errors = self.blocks.into_iter().filter_map(|block| client.call(&request(block)).err());
+        report(errors.collect())
     }
+
+    /// For ending blocks, which then share one period of grace and each search for their processes.
+    fn together<M: troupe_proto::Method>(self, request: impl Fn(String) -> M) -> Outcome {
+        let mut errors = Vec::new();
+        for blocks in self.blocks.chunks(AT_ONCE) {
+            let clients = blocks.iter().map(|_| client()).collect::<Result<Vec<_>, _>>()?;
+            let call = |(mut client, block): (Client, &String)| {
+                let request = request(block.clone());
+                std::thread::spawn(move || client.call(&request).err())
+            };
+            let calls: Vec<_> = clients.into_iter().zip(blocks).map(call).collect();
+            let end =
+                |call: JoinHandle<_>| call.join().unwrap_or_else(|panic| resume_unwind(panic));
+            errors.extend(calls.into_iter().filter_map(end));
+        }
+        report(errors)
+    }
+}
+
+fn report(mut errors: Vec<troupe_proto::Error>) -> Outcome {
+    let last = errors.pop();
+    errors.into_iter().for_each(output::warn);
+    last.map_or(Ok(()), |error| Err(error.into()))
 }
 
 impl New {
