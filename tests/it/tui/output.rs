@@ -182,3 +182,17 @@ fn an_echo_is_only_its_character_and_a_still_screen_sends_nothing() {
     desk.host.wait_text("abcd");
     assert_eq!(desk.host.received()[before..], *b"d");
 }
+
+#[test]
+fn rows_that_scroll_beside_the_sidebar_are_not_sent_again() {
+    let desk = Desk::on(sized(120, 24));
+    let word = |letter: char| letter.to_string().repeat(40);
+    desk.show(&('a'..='w').map(word).collect::<Vec<_>>().join("\r\n"));
+    let sent = count(&desk.host, "mmmm");
+    for (scroll, first) in [("\r\n", 'b'), ("\x1b[H\x1bM\x1bM", 'X')] {
+        desk.app.write(format!("{scroll}{}", word('X')));
+        let screen = desk.host.wait(|screen| screen.row(0).ends_with(&word(first)));
+        assert!(screen.row(0).contains("home") && screen.row(1).contains("app"), "{screen:?}");
+    }
+    assert_eq!(count(&desk.host, "mmmm"), sent);
+}

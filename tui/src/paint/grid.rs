@@ -47,6 +47,22 @@ impl Grid {
         self.size
     }
 
+    pub(super) fn row(&self, y: usize) -> &[Cell] {
+        let cols = usize::from(self.size.cols);
+        &self.cells[y * cols..][..cols]
+    }
+
+    /// Moves what is in `rows` up, or down if `by` is negative, and blanks the rows that it leaves.
+    pub(super) fn shift(&mut self, rows: std::ops::Range<usize>, by: isize) {
+        let cols = usize::from(self.size.cols);
+        let cells = &mut self.cells[rows.start * cols..rows.end * cols];
+        let (count, all) = (by.unsigned_abs() * cols, cells.len());
+        let (leaving, turn) =
+            if by > 0 { (0..count, count) } else { (all - count..all, all - count) };
+        cells[leaving].fill(Cell::blank(Style::default()));
+        cells.rotate_left(turn);
+    }
+
     pub(super) fn row_mut(&mut self, y: u16) -> &mut [Cell] {
         let cols = usize::from(self.size.cols);
         &mut self.cells[usize::from(y) * cols..][..cols]

@@ -2,6 +2,7 @@
 
 mod color;
 mod grid;
+mod scroll;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Write;
@@ -9,6 +10,7 @@ use std::rc::Rc;
 
 use grid::{Cell, Glyph};
 pub use grid::{Grid, color};
+use scroll::Scroll;
 use troupe_proto::config::ColorDepth;
 use troupe_proto::vt::{Cursor, Rgb, Size, Style};
 
@@ -59,17 +61,24 @@ impl Painter {
             out.extend_from_slice(b"\x1b[0m\x1b[2J\x1b[?25l");
             self.cursor.visible = false;
         }
+        let scroll = if fresh { None } else { Scroll::find(&self.grid, &self.shown) };
+        let scrolled = scroll.is_some();
+        if let Some(scroll) = scroll {
+            self.pen.set_style(Style::default(), out);
+            scroll.carry_out(&mut self.grid, &mut self.shown, out);
+            self.pen.at = None;
+        }
         let mut rows = 0;
         for y in 0..self.grid.size().rows {
             if std::mem::take(&mut self.grid.touched[usize::from(y)]) {
                 let before = out.len();
-                self.pen.row(y, self.grid.row_mut(y), self.shown.row_mut(y), out);
+                self.pen.row(y, self.grid.row(y.into()), self.shown.row_mut(y), out);
                 rows += usize::from(out.len() > before);
             }
         }
         self.pen.set_link(&None, out);
         // An echo goes out bare. Anything larger is one update, with the cursor out of sight.
-        let framed = fresh || rows > 1;
+        let framed = fresh || scrolled || rows > 1;
         if framed {
             out.splice(start..start, *b"\x1b[?2026h\x1b[?25l");
             self.cursor.visible = false;
