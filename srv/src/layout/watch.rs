@@ -58,7 +58,7 @@ pub fn follow(server: Arc<Server>) -> impl Future<Output = ()> {
 }
 
 /// Marks a block unread once its text differs from what it is now. Many programs repaint when they
-/// lose the focus or change size, and that is not news.
+/// lose the focus or change size, and that is not news. Nor is what a shell prints as it starts.
 pub fn look_out(server: Arc<Server>, block: Arc<Block>) -> impl Future<Output = ()> {
     let look = |term: &mut Terminal| {
         let mut text = DefaultHasher::new();
@@ -67,10 +67,13 @@ pub fn look_out(server: Arc<Server>, block: Arc<Block>) -> impl Future<Output = 
         (term.size(), text.finish())
     };
     let (mut changes, mut seen) = (block.console.subscribe(), block.console.with(look));
+    let info = block.info();
+    let opening = info.shell && info.status != Status::Running;
     async move {
         while changes.changed().await.is_ok() {
             let (before, now) = (seen, block.console.with(look));
-            if now.0 == before.0 && now != before {
+            let greeting = opening && block.console.last_input().is_none();
+            if now.0 == before.0 && now != before && !greeting {
                 return mark(&server, block.id, Unread::Output);
             }
             seen = now;

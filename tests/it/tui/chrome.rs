@@ -156,3 +156,22 @@ fn every_part_survives_any_window_size() {
     desk.host.send("\x03alive");
     desk.app.expect("alive");
 }
+
+#[test]
+fn a_shell_that_only_opens_again_is_not_unread() {
+    let sandbox = Sandbox::new();
+    for block in [(); 2].map(|()| sandbox.new_block(&[])) {
+        sandbox.wait_text(&block, "$");
+    }
+    let mut host = attach(&sandbox, &["b2"], sized(80, 24));
+    wait_status(&host, "2 bash  +");
+    sandbox.ok(&["server", "stop"]);
+    host.wait_exit();
+    sandbox.write(".bashrc", "PS1='again$ '\n");
+    let host = attach(&sandbox, &["b1"], sized(80, 24));
+    sandbox.wait_text("b2", "again$");
+    sandbox.app(&["--name", "app"]).write("news");
+    assert!(status(&wait_status(&host, "3 app •")).contains("2 bash  3"));
+    sandbox.ok(&["send", "b2", "news"]);
+    wait_status(&host, "2 bash •");
+}
