@@ -52,9 +52,9 @@ pub enum ToServer {
     Request(String),
     /// Freezes a block's text for copy mode, and asks for its last page.
     Freeze(BlockId),
-    /// Asks for the page before the last one given, or for all that is left.
+    /// Asks for the page before the last one given: a long one, if the client is going `far`.
     Older {
-        all: bool,
+        far: bool,
     },
     Thaw,
 }
@@ -74,7 +74,7 @@ pub enum Input {
     Escaped(Key, char),
     /// In the block's own columns and rows.
     Mouse(Mouse),
-    Paste(Vec<u8>),
+    Paste(#[serde(with = "serde_bytes")] Vec<u8>),
 }
 
 /// What a client has on its screen.
@@ -113,7 +113,7 @@ pub enum ToClient {
     Refused(String),
     Bell,
     /// A program's OSC 52 write.
-    Clipboard(Vec<u8>),
+    Clipboard(#[serde(with = "serde_bytes")] Vec<u8>),
     /// `config.toml` was saved.
     ConfigChanged,
     /// A JSON-RPC response.

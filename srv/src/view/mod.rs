@@ -4,44 +4,40 @@
 //! differ from what it has, so a slow client skips frames and holds up nobody.
 
 mod clients;
+mod listing;
 mod news;
 mod pages;
 mod pane;
 mod seat;
 
-use std::collections::HashMap;
 use std::io;
 use std::os::fd::AsFd;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use futures_util::future::{OptionFuture, select_all};
 use rustix::buffer::spare_capacity;
 use rustix::io::Errno;
 use tokio::io::Interest;
 use tokio::net::UnixStream;
-use tokio::sync::{mpsc, watch};
-use troupe_proto::block::Status;
+use tokio::sync::mpsc;
 use troupe_proto::rpc::{Request, Response};
-use troupe_proto::view::{
-    self, Attach, Attached, Json, MAX_FRAME, Showing, ToClient, ToServer, WINDOW,
-};
+use troupe_proto::view::{self, Attach, Attached, MAX_FRAME, Showing, ToClient, ToServer, WINDOW};
 use troupe_proto::worktree::{Diff, Measure};
 use troupe_proto::{BlockId, ErrorKind, Method, PROTOCOL, Result};
 
 pub use self::clients::Clients;
+use self::listing::Listing;
 use self::pages::Pages;
 use self::pane::Pane;
 use self::seat::Seat;
 use crate::actor::blocking;
 use crate::blocks::{self, Signal};
-use crate::layout::{self, Model};
+use crate::layout;
 use crate::listener::{self, Call, Handler, Peer};
 use crate::procs;
 use crate::server::Server;
 
-/// The time between updates of blocks' details, which a spinner in a title changes without end.
-const DETAILS_REST: Duration = Duration::from_millis(50);
 const CHUNK: usize = 16 << 10;
 
 impl Handler for Attach {
@@ -88,14 +84,7 @@ struct View {
     /// To be echoed once its screens are sent.
     showing: Option<Showing>,
     pages: Option<Pages>,
-    revisions: watch::Receiver<u64>,
-    /// The revision and the blocks that the client has.
-    revision: u64,
-    known: HashMap<BlockId, Status>,
-    details_rested: Instant,
-    models: watch::Receiver<Arc<Model>>,
-    /// The model whose layout the client has.
-    model: Option<Arc<Model>>,
+    listing: Listing,
     out: Vec<u8>,
     /// Bytes of frames that the client has not acknowledged, whether written yet or not.
     in_flight: usize,
@@ -113,8 +102,7 @@ pub async fn serve(
     let seat = (!attach.read_only).then(|| Seat::take(server.clone(), attach.client));
     let _relays = news::relay(&server, &attach, seat.as_ref().map(|seat| seat.id), &mail);
     let mut view = View {
-        revisions: server.blocks.revisions(),
-        models: server.layout.subscribe(),
+        listing: Listing::new(server.clone()),
         server,
         peer,
         seat,
@@ -122,10 +110,6 @@ pub async fn serve(
         panes: Vec::new(),
         showing: None,
         pages: None,
-        revision: 0,
-        known: HashMap::new(),
-        details_rested: Instant::now(),
-        model: None,
         out: Vec::new(),
         in_flight: 0,
     };
@@ -147,13 +131,8 @@ pub async fn serve(
             view.out.shrink_to(WINDOW);
         }
         input.reserve(CHUNK);
-        let (open, behind) = (view.in_flight < WINDOW, view.details_are_stale());
-        let due = view
-            .panes
-            .iter()
-            .filter_map(Pane::due)
-            .chain(behind.then_some(view.details_rested))
-            .min();
+        let open = view.in_flight < WINDOW;
+        let due = view.panes.iter().filter_map(Pane::due).chain(view.listing.due()).min();
         let changed = async {
             match &mut view.panes[..] {
                 [] => std::future::pending().await,
@@ -185,8 +164,7 @@ pub async fn serve(
             () = changed, if open => {}
             ready = procs::writable(stream.as_fd()), if !view.out.is_empty() => ready?,
             Some(()) = OptionFuture::from(due.map(|due| tokio::time::sleep_until(due.into()))), if open => {}
-            Ok(()) = view.revisions.changed(), if open && !behind => {}
-            Ok(()) = view.models.changed(), if open => {}
+            () = view.listing.changed(), if open => {}
             Some(message) = mailbox.recv(), if open => view.tell(&message),
             Some(answer) = answers.recv(), if open => view.tell(&reply(answer)),
         }
@@ -222,9 +200,9 @@ impl View {
                 self.pages = pages;
                 self.send(&ToClient::Frozen(frozen));
             }
-            ToServer::Older { all } => {
+            ToServer::Older { far } => {
                 let (read, mail) =
-                    (self.pages.as_mut().map(|pages| pages.older(all)), self.mail.clone());
+                    (self.pages.as_mut().map(|pages| pages.older(far)), self.mail.clone());
                 self.peer.spawn(async move {
                     let page = blocking(|| read.map(|read| read())).await;
                     let _ =
@@ -290,16 +268,12 @@ impl View {
 
     /// Sends a message that may speak of blocks which the client has yet to hear of.
     fn tell(&mut self, message: &ToClient) {
-        self.send_details();
-        self.send_layout();
+        self.send_listing(Instant::now(), true);
         self.send(message);
     }
 
     fn catch_up(&mut self, now: Instant) {
-        self.send_layout();
-        if now >= self.details_rested || self.showing.is_some() {
-            self.send_details();
-        }
+        self.send_listing(now, self.showing.is_some());
         for index in 0..self.panes.len() {
             if let Some(update) = self.panes[index].update(now) {
                 self.send(&ToClient::Screen(update));
@@ -310,37 +284,9 @@ impl View {
         }
     }
 
-    fn details_are_stale(&self) -> bool {
-        *self.revisions.borrow() != self.revision
-    }
-
-    fn send_details(&mut self) {
-        if !self.details_are_stale() {
-            return;
-        }
-        let (revision, all) = (*self.revisions.borrow_and_update(), self.server.blocks.all());
-        let had = std::mem::replace(&mut self.revision, revision);
-        let revised = all.iter().filter(|block| block.revised() > had);
-        let changed: Vec<_> = revised.map(|block| block.info()).collect();
-        let gone =
-            self.known.extract_if(|id, _| all.binary_search_by_key(id, |block| block.id).is_err());
-        let removed = gone.map(|(id, _)| id).collect();
-        // A block that is starting changes several times in a row, and none of that should lag.
-        let moved = changed
-            .iter()
-            .filter(|info| self.known.insert(info.id, info.status) != Some(info.status));
-        if moved.count() == 0 {
-            self.details_rested = Instant::now() + DETAILS_REST;
-        }
-        self.send(&ToClient::Blocks { changed: Json(changed), removed });
-    }
-
-    fn send_layout(&mut self) {
-        let model = self.models.borrow_and_update().clone();
-        let had = self.model.replace(model.clone());
-        if had.is_none_or(|had| !Arc::ptr_eq(&had, &model) && had.layout != model.layout) {
-            self.send_details();
-            self.send(&ToClient::Layout(Json(model.layout.clone())));
+    fn send_listing(&mut self, now: Instant, waiting: bool) {
+        for message in self.listing.update(now, waiting).iter().flatten() {
+            self.send(message);
         }
     }
 }

@@ -89,11 +89,11 @@ impl App {
         self.dirty = true;
         match step(copy) {
             Outcome::Stay if copy.runs_low() => {
-                self.fetch(ToServer::Older { all: false }, |_| Outcome::Stay)
+                self.fetch(ToServer::Older { far: false }, |_| Outcome::Stay)
             }
             Outcome::Stay => {}
-            Outcome::NeedsAll(command) => {
-                self.fetch(ToServer::Older { all: true }, move |copy| copy.run(command))
+            Outcome::NeedsMore(command) => {
+                self.fetch(ToServer::Older { far: true }, move |copy| copy.run(command))
             }
             Outcome::Leave => self.leave_copy_mode(),
             Outcome::Copy(text) => {

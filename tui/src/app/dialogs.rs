@@ -13,13 +13,24 @@ use troupe_proto::{BlockId, BlockInfo};
 
 use super::keys::Prefix;
 use super::{App, Tone};
-use crate::overlay::{Choice, Confirm, DiffView, Pager, Picker, Prompt};
+use crate::overlay::{Choice, Confirm, DiffView, Pager, Picker, Prompt, Then};
 use crate::ui::{age, block, wrap};
 
 /// How long a habit takes to answer a question that was not asked.
 const HABIT: Duration = Duration::from_secs(1);
 
 impl App {
+    pub(super) fn block_choice(&self, info: &BlockInfo, place: &str, then: Then) -> Choice {
+        let look = block::look(info, &self.theme);
+        Choice {
+            mark: look.mark.fg(look.color),
+            name: block::name(info),
+            detail: look.state.unwrap_or_else(|| block::detail(info)),
+            aside: format!("{place} {}", info.id),
+            then,
+        }
+    }
+
     /// Every block: the ones last visited first, and the focused one last.
     fn block_choices(
         &self,
@@ -31,19 +42,12 @@ impl App {
         let mut all: Vec<_> = spaces
             .flat_map(|space| space.blocks().into_iter().map(move |id| (space, id)))
             .collect();
-        all.sort_by_key(|(_, id)| {
+        all.sort_by_cached_key(|(_, id)| {
             recent.iter().position(|seen| seen == id).unwrap_or(recent.len()).wrapping_sub(1)
         });
         let choice = |(space, id): (&Workspace, BlockId)| {
             let (info, then) = (self.server.blocks.get(&id).filter(|_| keep(id))?, then.clone());
-            let look = block::look(info, &self.theme);
-            Some(Choice {
-                mark: look.mark.fg(look.color),
-                name: block::name(info),
-                detail: look.state.unwrap_or_else(|| block::detail(info)),
-                aside: format!("{} {id}", space.name),
-                then: Box::new(move |app| then(app, id)),
-            })
+            Some(self.block_choice(info, &space.name, Box::new(move |app| then(app, id))))
         };
         all.into_iter().filter_map(choice).collect()
     }

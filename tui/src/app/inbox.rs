@@ -23,9 +23,7 @@ impl App {
     pub(super) fn mail_came(&mut self, from: Party) {
         let keys = self.keymap.hint(Action::Inbox).map(|keys| format!("; {keys} opens it"));
         let text = format!("mail from {}", self.sender(from, None));
-        if self.config.ui.notify && !self.host.is_behind() {
-            self.host.notify("troupe", &text);
-        }
+        self.notify("troupe", &text);
         self.say(Tone::Alert, text + &keys.unwrap_or_default());
     }
 

@@ -138,10 +138,7 @@ impl App {
     pub(super) fn in_overlay(&mut self, event: Event<'_>) {
         let Some(overlay) = &mut self.overlay else { return };
         self.dirty = true;
-        let flow = match event {
-            Event::Key("Esc" | "C-[" | "C-c" | "C-g") => Flow::Close,
-            _ => overlay.handle(event),
-        };
+        let flow = if event.cancels() { Flow::Close } else { overlay.handle(event) };
         if !matches!(flow, Flow::Stay) {
             self.overlay = None;
         }

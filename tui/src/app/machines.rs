@@ -2,7 +2,6 @@
 //!
 //! `App::server` is always the one on the screen, so nothing else has to know of the rest.
 
-use ratatui::style::Stylize;
 use troupe_proto::view::{Json, Showing, ToClient, ToServer};
 use troupe_proto::{BlockId, Error, ErrorKind, Result};
 
@@ -10,7 +9,6 @@ use super::{App, Tone};
 use crate::overlay::Choice;
 use crate::server::Server;
 use crate::server::link::Received;
-use crate::ui::block;
 
 impl App {
     pub(super) fn receive_others(&mut self) {
@@ -123,14 +121,9 @@ impl App {
         let mut choices = Vec::new();
         for other in &self.others {
             for info in other.blocks.values() {
-                let (look, order, id) = (block::look(info, &self.theme), other.order, info.id);
-                choices.push(Choice {
-                    mark: look.mark.fg(look.color),
-                    name: block::name(info),
-                    detail: look.state.unwrap_or_else(|| block::detail(info)),
-                    aside: format!("{} {id}", other.name()),
-                    then: Box::new(move |app| app.turn_to(order, Some(id))),
-                });
+                let (order, id) = (other.order, info.id);
+                let turn = move |app: &mut App| app.turn_to(order, Some(id));
+                choices.push(self.block_choice(info, other.name(), Box::new(turn)));
             }
         }
         choices

@@ -12,6 +12,7 @@ mod machines;
 mod mouse;
 mod receive;
 mod requests;
+mod status;
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};

@@ -5,7 +5,8 @@ use troupe_proto::layout::Layout;
 use troupe_proto::view::{Json, Page, ToClient, ToServer};
 
 use super::{App, Tone};
-use crate::server::link::{self, Received};
+use crate::server::link::Received;
+use crate::server::rpc;
 
 /// A host with this much still to take is given no more notifications or clipboard writes.
 const BACKLOG: usize = 16 << 20;
@@ -89,7 +90,7 @@ impl App {
             }
             ToClient::Reply(text) => {
                 if !server.sizes.answered(&text)
-                    && let Ok((Some(key), reply)) = link::response(&text)
+                    && let Ok((Some(key), reply)) = rpc::response(&text)
                 {
                     self.answered(key, reply);
                 }

@@ -13,7 +13,7 @@ use troupe_proto::{ErrorKind, Method, Result};
 
 use super::{App, Tone};
 use crate::host::HostEvent;
-use crate::server::link;
+use crate::server::rpc;
 
 /// The longest that typing waits for the server.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -75,7 +75,7 @@ impl App {
         then: impl FnOnce(&mut App, M::Reply) + 'static,
     ) -> Option<RequestKey> {
         let key = new_key();
-        let text = link::request(params, key).map_err(|error| self.say(Tone::Error, error)).ok()?;
+        let text = rpc::request(params, key).map_err(|error| self.say(Tone::Error, error)).ok()?;
         let then = move |app: &mut App, reply: Result<&RawValue>| match reply
             .and_then(|json| serde_json::from_str(json.get()).doing("read the server's answer"))
         {

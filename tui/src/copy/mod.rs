@@ -49,8 +49,8 @@ pub enum Outcome {
     Leave,
     Copy(String),
     Edit,
-    /// Give it the rest of the history, and then this command again.
-    NeedsAll(Command),
+    /// Give it more of the history, and then this command again.
+    NeedsMore(Command),
 }
 
 impl CopyMode {
@@ -127,7 +127,7 @@ impl CopyMode {
                 | Command::Move(Motion::Top | Motion::Prompt { .. } | Motion::Paragraph { .. })
         );
         if self.more && (far || self.count > 1) {
-            return Outcome::NeedsAll(command);
+            return Outcome::NeedsMore(command);
         }
         let times = std::mem::take(&mut self.count).max(1);
         match command {
@@ -189,7 +189,7 @@ impl CopyMode {
         let Some((field, cursor, top)) = &mut search.typing else { return };
         match event {
             Event::Key("Enter") => return search.typing = None,
-            Event::Key("Esc" | "C-[" | "C-c" | "C-g") => {
+            _ if event.cancels() => {
                 (self.cursor, self.top) = (*cursor, *top);
                 return self.search = None;
             }

@@ -1,5 +1,6 @@
 //! A block's frozen text, wrapped into rows and addressed by row and column.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::ops::Range;
 
@@ -119,7 +120,12 @@ impl Text {
         for row in rows.clone() {
             let wanted = cols(row);
             let inside = |cell: &Range<u16>| cell.end > wanted.start && cell.start < wanted.end;
-            out.extend(self.cells(row).filter(|(cell, _)| inside(cell)).map(|(_, text)| text));
+            match self.row(row).filter(|_| wanted == (0..self.cols)) {
+                Some(whole) => out.push_str(&whole.text),
+                None => {
+                    out.extend(self.cells(row).filter(|cell| inside(&cell.0)).map(|cell| cell.1))
+                }
+            }
             if !(join && self.wraps(row)) {
                 out.truncate(out.trim_end_matches(' ').len());
                 out.extend((row + 1 < rows.end).then_some('\n'));
@@ -130,8 +136,14 @@ impl Text {
 
     /// The first and last cell of each match in a logical line.
     pub fn matches(&self, rows: Range<isize>, regex: &Regex) -> Vec<(Pos, Pos)> {
-        let lines = rows.clone().filter_map(|row| self.row(row));
-        let text: String = lines.map(|line| line.text.as_str()).collect();
+        let mut text = Cow::Borrowed("");
+        for line in rows.clone().filter_map(|row| self.row(row)) {
+            // Nothing is copied for a line of one row.
+            text += line.text.as_str();
+        }
+        if !regex.is_match(&text) {
+            return Vec::new();
+        }
         let cells = rows.flat_map(|row| {
             self.cells(row).map(move |(cols, text)| (Pos { row, col: cols.start }, text.len()))
         });

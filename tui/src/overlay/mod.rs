@@ -43,6 +43,10 @@ pub trait Overlay {
 }
 
 impl Event<'_> {
+    pub fn cancels(self) -> bool {
+        matches!(self, Event::Key("Esc" | "C-[" | "C-c" | "C-g"))
+    }
+
     /// How many rows down a list it moves.
     pub fn step(self, page: u16) -> Option<isize> {
         match self {

@@ -1,32 +1,25 @@
 //! The stream of frames to and from a server, carried on across the server's death.
 
 use std::collections::VecDeque;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
-use serde_json::value::{RawValue, to_raw_value};
-use troupe_proto::client::{IfAbsent, new_key};
+use troupe_proto::client::IfAbsent;
 use troupe_proto::error::Doing;
-use troupe_proto::rpc::{Request, RequestKey, Response};
-use troupe_proto::view::{self, Attach, Attached, Input, ToClient, ToServer, Typed, WINDOW};
-use troupe_proto::{BlockId, Error, ErrorKind, Method, PROTOCOL, Result, fail};
+use troupe_proto::view::{self, Attach, Input, ToClient, ToServer, Typed, WINDOW};
+use troupe_proto::{BlockId, Error, ErrorKind, Result};
 
+use super::rpc::{Connection, QUICK_LOSSES, connect, keeps_closing};
 use crate::Endpoint;
 
 /// The client stops reading its keyboard while this much is unsent.
 const MAX_UNSENT: usize = 2 * view::MAX_FRAME;
 /// More inputs than a socket holds unread.
 const RECENT: usize = 512;
-/// A client that loses this many servers in a row, each at once, is probably what kills them.
-const QUICK_LOSSES: u32 = 50;
-
 /// Between attempts to reach another machine. The pause grows with the outage.
 const PAUSES: [Duration; 2] = [Duration::from_millis(300), Duration::from_secs(10)];
-
-/// A stream, and what was read past the answer to `client.attach`.
-type Connection = (UnixStream, Vec<u8>);
 
 pub struct Link {
     endpoint: Endpoint,
@@ -78,50 +71,6 @@ pub enum Received {
     Message(ToClient),
     /// This is a new server, which knows nothing of us.
     Reconnected,
-}
-
-/// The text of a request whose id is its key.
-pub fn request<M: Method>(params: &M, key: RequestKey) -> Result<String> {
-    let encode = || {
-        let (params, id) = (to_raw_value(params)?, to_raw_value(&key)?);
-        let mut request = Request::notification(M::NAME, &params);
-        (request.id, request.protocol, request.key) = (Some(&*id), Some(PROTOCOL), Some(key));
-        serde_json::to_string(&request)
-    };
-    encode().doing("encode the request")
-}
-
-/// The key and the outcome in the text of a response.
-pub fn response(text: &str) -> Result<(Option<RequestKey>, Result<&RawValue>)> {
-    let response: Response = serde_json::from_str(text).doing("read the server's answer")?;
-    let outcome = response.error.map_or(Ok(response.result.unwrap_or(RawValue::NULL)), Err);
-    Ok((response.id.get().parse().ok(), outcome))
-}
-
-fn connect(endpoint: &Endpoint, attach: &Attach, if_absent: IfAbsent) -> Result<Connection> {
-    let line = request(attach, new_key())? + "\n";
-    for _ in 0..QUICK_LOSSES {
-        let mut stream = BufReader::new((endpoint.connect)(if_absent)?);
-        let mut answer = String::new();
-        let sent = stream.get_mut().write_all(line.as_bytes());
-        if sent.and_then(|()| stream.read_line(&mut answer)).is_err() || !answer.ends_with('\n') {
-            std::thread::sleep(Duration::from_millis(10));
-            continue;
-        }
-        let Attached { protocol } =
-            serde_json::from_str(response(&answer)?.1?.get()).doing("read the server's answer")?;
-        if protocol != PROTOCOL {
-            fail!(
-                Version,
-                "the server speaks protocol {protocol} and this client {PROTOCOL}; \
-                 run `troupe server restart` and attach again"
-            );
-        }
-        let early = stream.buffer().to_vec();
-        stream.get_ref().set_nonblocking(true).doing("set up the connection")?;
-        return Ok((stream.into_inner(), early));
-    }
-    fail!(Failed, "the server keeps closing the connection; see its log")
 }
 
 impl Link {
@@ -310,7 +259,7 @@ impl Link {
         let quick = self.since.elapsed() < Duration::from_millis(20);
         self.quick_losses = if quick { self.quick_losses + 1 } else { 0 };
         if self.quick_losses == QUICK_LOSSES {
-            fail!(Failed, "the server keeps closing the connection; see its log");
+            return Err(keeps_closing());
         }
         (self.if_absent, self.since) = (IfAbsent::Fail, Instant::now());
         self.dial(Duration::ZERO)

@@ -2,6 +2,7 @@
 
 pub mod link;
 mod nav;
+pub mod rpc;
 mod screen;
 mod sizes;
 

@@ -1,6 +1,6 @@
 //! This client's own place in the layout: its focus, its zoom and where it has been.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use troupe_proto::BlockId;
 use troupe_proto::layout::{Layout, Node, Tab, TabId, Workspace, WorkspaceId};
@@ -57,8 +57,9 @@ impl Nav {
 
     /// Follows a change of layout. If the focused block is gone, the focus stays as near as it can.
     pub fn reconcile(&mut self, layout: &Layout) {
-        let kept = self.focus().filter(|block| layout.find(*block).is_some());
-        self.trail.retain(|block| layout.find(*block).is_some());
+        let placed: HashSet<_> = layout.blocks().into_iter().collect();
+        let kept = self.focus().filter(|block| placed.contains(block));
+        self.trail.retain(|block| placed.contains(block));
         let (space, tab) = self.place.unzip();
         let same_tab = layout.tabs().find(|(_, known)| Some(known.id) == tab);
         let same_space = layout.workspaces.iter().find(|known| Some(known.id) == space);

@@ -10,7 +10,8 @@ use troupe_proto::rpc::RequestKey;
 use troupe_proto::view::ToServer;
 use troupe_proto::worktree::{Changes, Measure};
 
-use super::link::{self, Link};
+use super::link::Link;
+use super::rpc;
 
 const LEAST_PAUSE: Duration = Duration::from_secs(3);
 /// A repository that is slow to measure rests this many times as long as it took.
@@ -71,7 +72,7 @@ impl Sizes {
             .map(|space| space.folder.clone());
         let key = new_key();
         size.stale = false;
-        if let Ok(text) = link::request(&Measure { folder }, key) {
+        if let Ok(text) = rpc::request(&Measure { folder }, key) {
             link.send(ToServer::Request(text));
             size.asked = Some((key, now));
         }
@@ -79,7 +80,7 @@ impl Sizes {
 
     /// False if the reply is somebody else's.
     pub fn answered(&mut self, text: &str) -> bool {
-        let Ok((Some(key), reply)) = link::response(text) else { return false };
+        let Ok((Some(key), reply)) = rpc::response(text) else { return false };
         self.0.values_mut().any(|size| {
             let Some((_, asked)) = size.asked.take_if(|(own, _)| *own == key) else { return false };
             size.changes =

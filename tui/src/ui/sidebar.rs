@@ -224,9 +224,12 @@ fn machine(canvas: &mut Canvas, line: Rect, server: &Server, shown: bool) {
 
 /// The branch of the workspace's own folder, as a block that is there sees it.
 fn branch<'a>(server: &'a Server, space: &Workspace) -> Option<&'a str> {
-    let blocks = space.blocks().into_iter().filter_map(|id| server.blocks.get(&id));
-    let inside = blocks.filter(|info| info.cwd.starts_with(&space.folder));
-    inside.min_by_key(|info| info.cwd.as_os_str().len())?.branch.as_deref()
+    let blocks = space.tabs.iter().flat_map(|tab| tab.root.blocks());
+    let blocks = blocks.filter_map(|id| server.blocks.get(&id));
+    let mut inside = blocks.filter(|info| info.cwd.starts_with(&space.folder));
+    let highest = inside.clone();
+    let at_top = inside.find(|info| info.cwd == space.folder);
+    at_top.or_else(|| highest.min_by_key(|info| info.cwd.as_os_str().len()))?.branch.as_deref()
 }
 
 /// Makes a row stand for a block, and returns its inside.

@@ -4,7 +4,6 @@ use ratatui::layout::Rect;
 use ratatui::style::{Color, Style, Stylize};
 use ratatui::text::{Line, Span};
 use troupe_proto::config::Action;
-use troupe_proto::layout::Tab;
 use troupe_proto::text::clip;
 
 use super::{Canvas, Target, block};
@@ -72,7 +71,8 @@ pub fn places(
         Target::Action(Action::Sidebar),
     );
 
-    let label = |(index, tab): (usize, &Tab)| {
+    let label = |index: usize| {
+        let tab = &space.tabs[index];
         let focus = server.nav.in_tab(tab);
         let name = tab.name.clone().or_else(|| server.blocks.get(&focus).map(block::name));
         let current = tab.id == here.id;
@@ -85,22 +85,21 @@ pub fn places(
         (line.style(if current { theme.chosen.bold() } else { Style::new() }), focus)
     };
     let at = space.tabs.iter().position(|tab| tab.id == here.id).unwrap_or(0);
-    let near = space.tabs.iter().enumerate().skip(at.saturating_sub(area.width.into()));
-    let mut tabs: Vec<_> = near.take(2 * usize::from(area.width)).map(label).collect();
-    let mut before = at.min(area.width.into());
     // Earlier tabs give way until the current one is in sight.
-    while before > 0
-        && tabs[..=before].iter().map(|(line, _)| line.width()).sum::<usize>() + 2
-            > rest.width.into()
-    {
-        tabs.remove(0);
-        before -= 1;
-    }
-    if before < at {
+    let mut needed = 2;
+    let fits = |index: &usize| {
+        needed += label(*index).0.width();
+        needed <= rest.width.into()
+    };
+    let first = (0..=at).rev().take_while(fits).last().unwrap_or(at);
+    if first > 0 {
         rest = canvas.left(rest, "‹".fg(theme.muted));
     }
-    for (line, focus) in tabs {
+    for (line, focus) in (first..space.tabs.len()).map(label) {
         rest = canvas.button(rest, line, Target::Block(focus));
+        if rest.is_empty() {
+            break;
+        }
     }
     rest = canvas.button(rest, " + ".fg(theme.muted), Target::Action(Action::NewTab));
 
