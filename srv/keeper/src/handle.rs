@@ -83,7 +83,7 @@ impl Keeper {
         let failed = |error: io::Error| SpawnError::Other(error.to_string());
         match self
             .calls()
-            .call(&Request::Spawn { slot, spawn: spawn.clone().into() }, &[])
+            .call(&Request::Spawn { slot, spawn: spawn.clone() }, &[])
             .map_err(failed)?
         {
             (Reply::Spawned(record), mut message) => program(record?, &mut message).map_err(failed),

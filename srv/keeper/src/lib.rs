@@ -13,7 +13,6 @@ mod sys;
 
 use std::ffi::OsString;
 use std::os::fd::OwnedFd;
-use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
@@ -21,12 +20,13 @@ pub use handle::Keeper;
 pub use serve::run;
 
 /// A program to start. `argv[0]` is looked up with this environment's `PATH`, from this `cwd`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Spawn {
     /// Names this run: asking for it again returns the program already started.
     pub run: u64,
     pub argv: Vec<OsString>,
-    pub cwd: PathBuf,
+    /// Serde refuses a `PathBuf` that is not UTF-8.
+    pub cwd: OsString,
     pub env: Vec<(OsString, OsString)>,
     /// By default, that of whoever started the first keeper.
     pub umask: Option<u16>,

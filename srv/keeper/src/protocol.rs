@@ -28,7 +28,7 @@ pub enum Request {
     Hold(SlotRecord),
     Spawn {
         slot: u64,
-        spawn: SpawnRecord,
+        spawn: Spawn,
     },
     /// Asks for the first slot numbered `from` or higher.
     Slot {
@@ -89,22 +89,4 @@ pub struct ProgramRecord {
     pub pid: u32,
     pub exit: Option<Exit>,
     pub suspended: bool,
-}
-
-/// [`Spawn`] with a `cwd` that serde accepts when it is not UTF-8.
-#[derive(Serialize, Deserialize)]
-pub struct SpawnRecord {
-    pub run: u64,
-    pub argv: Vec<OsString>,
-    pub cwd: OsString,
-    pub env: Vec<(OsString, OsString)>,
-    pub umask: Option<u16>,
-    pub cols: u16,
-    pub rows: u16,
-}
-
-impl From<Spawn> for SpawnRecord {
-    fn from(Spawn { run, argv, cwd, env, umask, cols, rows }: Spawn) -> Self {
-        SpawnRecord { run, argv, cwd: cwd.into(), env, umask, cols, rows }
-    }
 }

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
-use crate::protocol::{Inherited, ProgramRecord, SlotRecord, SpawnRecord};
+use crate::protocol::{Inherited, ProgramRecord, SlotRecord};
 use crate::spawn::{Pty, spawn};
-use crate::{Event, Exit, SpawnError, sys};
+use crate::{Event, Exit, Spawn, SpawnError, sys};
 
 #[derive(Default)]
 pub struct Slots {
@@ -59,7 +59,7 @@ impl Slots {
     pub fn spawn(
         &mut self,
         slot: u64,
-        wanted: &SpawnRecord,
+        wanted: &Spawn,
         inherited: Inherited,
     ) -> Result<(ProgramRecord, BorrowedFd<'_>), SpawnError> {
         let held = self

@@ -12,8 +12,8 @@ use portable_pty::{PtySize, native_pty_system};
 use rustix::fs::{Access, Mode, OFlags, access};
 use rustix::termios::{InputModes, OptionalActions, tcgetattr, tcsetattr};
 
-use crate::protocol::{Inherited, SpawnRecord};
-use crate::{SpawnError, sys};
+use crate::protocol::Inherited;
+use crate::{Spawn, SpawnError, sys};
 
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
@@ -44,7 +44,7 @@ impl Pty {
 }
 
 /// Returns the pid once the program has been executed. The keeper's loop reaps it.
-pub fn spawn(spawn: &SpawnRecord, inherited: Inherited) -> Result<(u32, Pty), SpawnError> {
+pub fn spawn(spawn: &Spawn, inherited: Inherited) -> Result<(u32, Pty), SpawnError> {
     let cwd = Path::new(&spawn.cwd);
     if !cwd.is_dir() || access(cwd, Access::EXEC_OK).is_err() {
         return Err(SpawnError::NoCwd(cwd.display().to_string()));

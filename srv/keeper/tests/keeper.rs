@@ -84,7 +84,7 @@ fn a_spawn_that_fails_says_why(server: &Server) {
     let env = vec![("PATH".into(), ".".into())];
     let named = |name: &str| Spawn {
         argv: vec![name.into()],
-        cwd: server.dir.clone(),
+        cwd: server.dir.clone().into(),
         env: env.clone(),
         ..sh("")
     };

@@ -232,7 +232,8 @@ impl AgentRuntime for PtyRuntime {
         let size = block.console.with(|term| term.size());
         let argv = argv.into_iter().map(Into::into).collect();
         let env = env.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
-        let spawn = Spawn { run, argv, cwd, env, umask, cols: size.cols, rows: size.rows };
+        let spawn =
+            Spawn { run, argv, cwd: cwd.into(), env, umask, cols: size.cols, rows: size.rows };
         let spawned = async {
             let slot = slot_of(&block)?;
             let spawned = self
