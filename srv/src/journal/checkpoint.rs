@@ -227,7 +227,8 @@ impl CheckpointStore {
         // Another length means a write that failed, or somebody else's hand.
         let afresh = dead > if options.scrub { 0 } else { live } || on_disk != old.len;
 
-        let (number, start) = if afresh { (old.number + 1, 0) } else { (old.number, old.len) };
+        let (number, start) =
+            if afresh { (old.number.wrapping_add(1), 0) } else { (old.number, old.len) };
         let mut extents = HashMap::with_capacity(checkpoint.blobs.len());
         let mut added = Vec::with_capacity(if afresh { live } else { new } as usize);
         for (id, blob) in &checkpoint.blobs {
@@ -322,7 +323,8 @@ fn decode(bytes: &[u8]) -> io::Result<(Index, &[u8])> {
     let checked = rest
         .split_first_chunk()
         .filter(|(crc, body)| u32::from_le_bytes(**crc) == crc32fast::hash(body));
-    checked.and_then(|(_, body)| postcard::take_from_bytes(body).ok()).ok_or_else(cut_short)
+    let decoded = checked.and_then(|(_, body)| postcard::take_from_bytes::<Index>(body).ok());
+    decoded.filter(|(index, _)| index.position.is_plausible()).ok_or_else(cut_short)
 }
 
 fn damaged(cause: &str) -> io::Error {

@@ -27,6 +27,13 @@ pub struct Position {
     pub marks: u64,
 }
 
+impl Position {
+    /// No block lives long enough to fail this, and nothing that is added to one that passes overflows.
+    pub fn is_plausible(self) -> bool {
+        self.offset.max(self.marks) < 1 << 62
+    }
+}
+
 /// A change to the terminal that did not come from the program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mark {
@@ -94,6 +101,7 @@ impl Log {
         let mut log = Log { shared: Shared::open(fd)? };
         let (zeroed, tail, head) = (log.shared.header().zeroed.get(), log.tail(), log.head());
         let sound = log.shared.header().format.get() == FORMAT
+            && head.is_plausible()
             && (zeroed..=head.offset).contains(&tail.offset)
             && head.offset - zeroed <= CAPACITY
             && head.marks.checked_sub(tail.marks).is_some_and(|marks| marks <= MARKS as u64);

@@ -1,5 +1,5 @@
 //! What lets a block's screen outlive the server: a checkpoint on disk, and a log in shared memory
-//! of everything since. Knows nothing of terminals.
+//! of everything since. Knows nothing of what either holds.
 
 mod checkpoint;
 mod log;

@@ -150,6 +150,18 @@ fn a_log_of_another_version_is_refused() {
     assert!(Log::open(log.fd().try_clone_to_owned().unwrap()).is_err());
 }
 
+#[test]
+fn a_position_that_would_overflow_is_damage() {
+    let position = Position { offset: u64::MAX, marks: 0 };
+    let log = Log::create(position).unwrap();
+    assert!(Log::open(log.fd().try_clone_to_owned().unwrap()).is_err());
+
+    let dir = tempfile::tempdir().unwrap();
+    let saved = Checkpoint { position, ..checkpoint(0..1) };
+    CheckpointStore::open(dir.path().into()).0.write(&saved, PLAIN).unwrap();
+    assert!(matches!(load(dir.path()), Loaded::Damaged { .. }));
+}
+
 const BLOB: u64 = 1000;
 const PLAIN: WriteOptions = WriteOptions { sync: false, scrub: false };
 
