@@ -37,8 +37,13 @@ pub enum KeyCode {
     Insert,
     Delete,
     F(u8),
-    /// Any other key, by its kitty number: keypad, media and modifier keys.
+    /// Any other key, by its kitty number: media, lock and modifier keys.
     Other(u32),
+}
+
+impl KeyCode {
+    /// The one key of the keypad that does not double another, and so is not given as that.
+    pub const KEYPAD_BEGIN: KeyCode = KeyCode::Other(57427);
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]

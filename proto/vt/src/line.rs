@@ -71,14 +71,16 @@ impl Line {
             })
     }
 
+    /// The place of `url` in [`Line::links`], to which it is added if it is new.
+    pub fn link_to(&mut self, url: &str) -> u16 {
+        self.links.iter().rposition(|known| known == url).unwrap_or_else(|| {
+            self.links.push(url.to_owned());
+            self.links.len() - 1
+        }) as u16
+    }
+
     pub fn push(&mut self, cell: Cell<'_>) {
-        let link = cell.link.map(|url| {
-            let index = self.links.iter().rposition(|known| known == url).unwrap_or_else(|| {
-                self.links.push(url.to_owned());
-                self.links.len() - 1
-            });
-            index as u16
-        });
+        let link = cell.link.map(|url| self.link_to(url));
         let one_char = cell.text.chars().nth(1).is_none();
         let shape = if one_char { Shape::Chars(cell.width) } else { Shape::Cluster(cell.width) };
         let len = cell.text.len() as u32;

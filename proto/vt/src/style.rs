@@ -7,6 +7,32 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Rgb(pub u8, pub u8, pub u8);
 
+impl Rgb {
+    /// An entry of xterm's palette. Themes change only the first sixteen.
+    pub fn of_palette(index: u8) -> Rgb {
+        const BASIC: [u32; 16] = [
+            0x000000, 0xcd0000, 0x00cd00, 0xcdcd00, 0x0000ee, 0xcd00cd, 0x00cdcd, 0xe5e5e5,
+            0x7f7f7f, 0xff0000, 0x00ff00, 0xffff00, 0x5c5cff, 0xff00ff, 0x00ffff, 0xffffff,
+        ];
+        const CUBE: [u8; 6] = [0, 95, 135, 175, 215, 255];
+        let [_, r, g, b] = match index {
+            ..16 => BASIC[usize::from(index)].to_be_bytes(),
+            16..232 => [1, 36, 6, 1].map(|place| CUBE[usize::from((index - 16) / place % 6)]),
+            _ => [8 + 10 * (index - 232); 4],
+        };
+        Rgb(r, g, b)
+    }
+
+    /// From the first three channels, each of one to four hex digits.
+    pub fn from_hex<'a>(channels: impl IntoIterator<Item = &'a str>) -> Option<Rgb> {
+        let mut channels = channels.into_iter().map(|digits| {
+            let value = u32::from_str_radix(digits, 16).ok().filter(|_| digits.len() <= 4)?;
+            Some((value * 255 / ((1 << (4 * digits.len())) - 1)) as u8)
+        });
+        Some(Rgb(channels.next()??, channels.next()??, channels.next()??))
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Color {
     #[default]

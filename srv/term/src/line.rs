@@ -9,12 +9,7 @@ pub fn push_run(line: &mut Line, text: &str, cluster: Option<u8>, style: Style, 
     if text.is_empty() {
         return;
     }
-    let link = url.map(|url| {
-        line.links.iter().rposition(|known| known == url).unwrap_or_else(|| {
-            line.links.push(url.to_owned());
-            line.links.len() - 1
-        }) as u16
-    });
+    let link = url.map(|url| line.link_to(url));
     line.text.push_str(text);
     let mut push = |len: usize, shape| match line.runs.last_mut() {
         Some(last)

@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-pub const MAX_URL: usize = 4096;
+const MAX_URL: usize = 4096;
 const MAX_LINKS: usize = 8192;
 const MAX_BYTES: usize = 1 << 20;
 /// New links between two sweeps, at least: it spreads the cost of reading the screens.
@@ -14,8 +14,9 @@ const SWEEP_GAP: usize = 128;
 #[derive(Default, Serialize, Deserialize)]
 pub struct Links {
     urls: Vec<Option<Arc<str>>>,
-    free: Vec<u16>,
     since_sweep: u32,
+    #[serde(skip)]
+    free: Vec<u16>,
     #[serde(skip)]
     ids: HashMap<Arc<str>, u16>,
     #[serde(skip)]
@@ -27,10 +28,13 @@ impl Links {
         self.urls.get(usize::from(id).checked_sub(1)?)?.as_deref()
     }
 
-    /// The id of `url`, or 0 if the table is full.
+    /// The id of `url`, or 0 if it is unfit or the table is full.
     pub fn intern(&mut self, url: &str) -> u16 {
         if let Some(&id) = self.ids.get(url) {
             return id;
+        }
+        if !is_fit(url) {
+            return 0;
         }
         self.since_sweep = self.since_sweep.saturating_add(1);
         if self.ids.len() >= MAX_LINKS || self.bytes + url.len() > MAX_BYTES {
@@ -77,8 +81,12 @@ impl Links {
         let known = (1..).zip(&self.urls).filter_map(|(id, url)| Some((url.clone()?, id)));
         self.ids = known.collect();
         self.bytes = self.urls.iter().flatten().map(|url| url.len()).sum();
-        self.urls.iter().flatten().all(|url| !url.contains(char::is_control))
+        self.free = (1..).zip(&self.urls).filter(|(_, url)| url.is_none()).map(|it| it.0).collect();
+        self.ids.keys().all(|url| is_fit(url))
             && self.ids.len() + self.free.len() == self.urls.len()
-            && self.free.iter().all(|&id| (1..=self.urls.len()).contains(&usize::from(id)))
     }
+}
+
+fn is_fit(url: &str) -> bool {
+    (1..=MAX_URL).contains(&url.len()) && !url.contains(char::is_control)
 }

@@ -264,13 +264,25 @@ impl Row {
     /// Replaces the cells in `range` with those of another row.
     pub fn copy_from(&mut self, source: &Row, range: Range<usize>) {
         self.erase(range.clone(), Pen::default());
-        let mut buffer = [0; 4];
-        for col in range.start..range.end.min(source.len()) {
-            match source.glyph(col, &mut buffer) {
-                Some(glyph) if glyph.col == col && col + glyph.width <= range.end => {
-                    self.write_glyph(col, glyph.text, glyph.width, source.pen(col));
+        // A wide cell that lies across an edge is left out.
+        let is_tail = |col: usize| usize::from(source.cells.get(col) == Some(&Cell::TAIL));
+        let start = range.start + is_tail(range.start);
+        let end = source.len().min(range.end - is_tail(range.end));
+        let mut col = start;
+        for span in &source.spans[source.span_at(start)..] {
+            let stop = end.min(span.end as usize);
+            if stop <= col {
+                break;
+            }
+            self.write(col, source.cells[col..stop].iter().copied(), span.pen);
+            col = stop;
+        }
+        self.unicode |= source.unicode;
+        if !source.clusters.is_empty() {
+            for col in start..end {
+                if let Some(text) = source.cluster(source.cells[col]) {
+                    self.cells[col] = self.store_cluster(text, source.cells[col].width());
                 }
-                _ => {}
             }
         }
     }
@@ -392,17 +404,20 @@ impl Row {
         let cell_is_valid = |(col, &cell): (usize, &Cell)| match self.cluster(cell) {
             _ if !self.unicode && !cell.is_ascii() => false,
             _ if follows_wide(col) => cell == Cell::TAIL,
-            Some(cluster) => (1..=MAX_CLUSTER).contains(&cluster.len()),
+            Some(cluster) => fits_a_cell(cluster),
             None => cell.to_char().is_some_and(|c| !c.is_control()),
         };
         self.cells.len() <= cols
             && self.cells.iter().enumerate().all(cell_is_valid)
             && !follows_wide(self.cells.len())
-            && !self.clusters.contains(char::is_control)
             && self.spans.first().is_none_or(|first| first.end > 0)
             && self.spans.is_sorted_by(|a, b| a.end < b.end)
             && self.spans.last().map_or(0, |last| last.end as usize) == self.cells.len()
     }
+}
+
+pub fn fits_a_cell(text: &str) -> bool {
+    (1..=MAX_CLUSTER).contains(&text.len()) && !text.contains(char::is_control)
 }
 
 fn append_cluster(clusters: &mut String, text: &str, width: usize) -> Cell {

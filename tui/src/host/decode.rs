@@ -126,13 +126,12 @@ pub fn ss3(last: u8) -> Option<Key> {
 }
 
 fn lettered(last: u8) -> Option<KeyCode> {
-    const KEYPAD_BEGIN: u32 = 57427;
     Some(match last {
         b'A' => KeyCode::Up,
         b'B' => KeyCode::Down,
         b'C' => KeyCode::Right,
         b'D' => KeyCode::Left,
-        b'E' => KeyCode::Other(KEYPAD_BEGIN),
+        b'E' => KeyCode::KEYPAD_BEGIN,
         b'F' => KeyCode::End,
         b'H' => KeyCode::Home,
         b'P'..=b'S' => KeyCode::F(last - b'O'),
@@ -226,11 +225,7 @@ pub fn mouse(bits: u32, col: u32, row: u32, last: u8) -> Option<HostEvent> {
 /// Decodes the body of an OSC reply.
 pub fn osc(body: &[u8]) -> Option<Report> {
     let (what, color) = str::from_utf8(body).ok()?.rsplit_once(';')?;
-    let mut parts = color.split_once(':')?.1.split('/').map(|hex| {
-        let value = u32::from(u16::from_str_radix(hex, 16).ok()?);
-        Some((value * 255 / ((1 << (4 * hex.len().min(4))) - 1)) as u8)
-    });
-    let rgb = Rgb(parts.next()??, parts.next()??, parts.next()??);
+    let rgb = Rgb::from_hex(color.split_once(':')?.1.split('/'))?;
     match what {
         "10" => Some(Report::Foreground(rgb)),
         "11" => Some(Report::Background(rgb)),

@@ -17,6 +17,7 @@ const SEQUENCE_WAIT: Duration = Duration::from_millis(1000);
 /// A paste whose end marker never comes must not take the keyboard for good.
 const PASTE_WAIT: Duration = Duration::from_secs(10);
 const MAX_SEQUENCE: usize = 4096;
+const MAX_MOUSE_NUMBERS: usize = 20;
 
 #[derive(Default)]
 pub struct Framer {
@@ -142,6 +143,11 @@ impl Framer {
                 decode::csi(&[b'1', last - b'A' + b'1'], b'~', out);
                 Step::Took(4)
             }
+            // rxvt's editing keys with Shift, whose last byte would not end a sequence.
+            [ESC, b'[', key @ b'2'..=b'8', b'$', ..] => {
+                decode::csi(&[key, b';', b'2'], b'~', out);
+                Step::Took(4)
+            }
             [ESC, b'[', ..] => self.csi(bytes, out),
             [ESC, b'O', last, ..] if let Some(key) = decode::ss3(last) => {
                 out.push_back(HostEvent::Key(key));
@@ -218,8 +224,10 @@ fn tail(bytes: &[u8]) -> Step {
         return if marker.starts_with(bytes) { Step::Wait(KEY_WAIT) } else { Step::Took(0) };
     };
     match numbers.iter().position(|b| !matches!(b, b'0'..=b'9' | b';')) {
-        None if numbers.len() < 20 => Step::Wait(SEQUENCE_WAIT),
-        Some(end @ 5..) if matches!(numbers[end], b'M' | b'm') => Step::Took(end + 3),
+        None if numbers.len() < MAX_MOUSE_NUMBERS => Step::Wait(SEQUENCE_WAIT),
+        Some(end @ 5..MAX_MOUSE_NUMBERS) if matches!(numbers[end], b'M' | b'm') => {
+            Step::Took(end + 3)
+        }
         _ => Step::Took(0),
     }
 }
@@ -264,6 +272,7 @@ mod tests {
             ("\x1bA\x1b[97:65;4u\x1b[27;4;65~", "M-S-a M-S-a M-S-a"),
             ("\x1b[A\x1bOA\x1b[1;5D\x1b[Z\x1b[3;3~", "Up Up C-Left S-Tab M-Delete"),
             ("\x1bOP\x1b[[E\x1b[24~\x1b[57414u\x1b[57400u", "F1 F5 F12 Enter 1"),
+            ("\x1b[3$a", "S-Delete a"),
             ("\0\x08\n\x1f\x7f\x1b\x7f", "C-Space C-h C-j C-_ Backspace M-Backspace"),
             ("é中\x1bé\x1b[97;1:3u\x1b[0;;20320:22909u", "é 中 M-é a-up 你 好"),
             ("\x1b[<64;71;42M\x1b[<0;1;2m", "Press(WheelUp)@70,41 Release(Left)@0,1"),
@@ -302,6 +311,8 @@ mod tests {
     fn brackets_typed_after_esc_are_still_keys() {
         assert_eq!(names(&[(0, b"\x1b"), (100, b"["), (100, b"[")]), "Esc [ [");
         assert_eq!(names(&[(0, b"\x1b"), (100, b"[<x")]), "Esc [ < x");
+        let too_long = names(&[(0, b"\x1b"), (100, b"[<0;1;11111111111111111111M")]);
+        assert!(too_long.starts_with("Esc [ < 0"), "{too_long}");
     }
 
     #[test]

@@ -3,8 +3,6 @@
 use troupe_proto::config::ColorDepth;
 use troupe_proto::vt::{Color, Rgb, Style, Underline};
 
-const CUBE: [u8; 6] = [0, 95, 135, 175, 215, 255];
-
 pub fn reduce(style: Style, depth: ColorDepth) -> Style {
     if depth == ColorDepth::True {
         return style;
@@ -12,7 +10,9 @@ pub fn reduce(style: Style, depth: ColorDepth) -> Style {
     let color = |color| match (color, depth) {
         (Color::Rgb(rgb), ColorDepth::Ansi256) => Color::Indexed(nearest_of_256(rgb)),
         (Color::Rgb(rgb), _) => Color::Indexed(nearest_of_16(rgb)),
-        (Color::Indexed(n @ 16..), ColorDepth::Ansi16) => Color::Indexed(nearest_of_16(fixed(n))),
+        (Color::Indexed(n @ 16..), ColorDepth::Ansi16) => {
+            Color::Indexed(nearest_of_16(Rgb::of_palette(n)))
+        }
         _ => color,
     };
     Style {
@@ -29,15 +29,6 @@ pub fn reduce(style: Style, depth: ColorDepth) -> Style {
     }
 }
 
-/// The colour of a palette entry from 16 up, which no theme changes.
-fn fixed(index: u8) -> Rgb {
-    let level = |n: u8| CUBE[usize::from(n % 6)];
-    match (index.checked_sub(232), index - 16) {
-        (Some(grey), _) => Rgb(8 + grey * 10, 8 + grey * 10, 8 + grey * 10),
-        (None, n) => Rgb(level(n / 36), level(n / 6), level(n)),
-    }
-}
-
 fn nearest_of_256(Rgb(r, g, b): Rgb) -> u8 {
     let step = |v: u8| if v < 48 { 0 } else { (v.max(75) - 35) / 40 };
     let mean = ((u16::from(r) + u16::from(g) + u16::from(b)) / 3) as u8;
@@ -46,7 +37,7 @@ fn nearest_of_256(Rgb(r, g, b): Rgb) -> u8 {
     let distance = |Rgb(x, y, z)| {
         [(r, x), (g, y), (b, z)].iter().map(|(a, b)| u32::from(a.abs_diff(*b)).pow(2)).sum::<u32>()
     };
-    if distance(fixed(grey)) < distance(fixed(cube)) { grey } else { cube }
+    if distance(Rgb::of_palette(grey)) < distance(Rgb::of_palette(cube)) { grey } else { cube }
 }
 
 /// Goes by hue, since by distance every pastel is grey and a diff loses its red and green.
@@ -66,7 +57,7 @@ mod tests {
     #[test]
     fn a_palette_colour_reduces_to_itself() {
         for index in 16..=255 {
-            assert_eq!(nearest_of_256(fixed(index)), index);
+            assert_eq!(nearest_of_256(Rgb::of_palette(index)), index);
         }
     }
 

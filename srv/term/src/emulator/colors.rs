@@ -7,12 +7,6 @@ use troupe_vt::{Color, HostColors, Line, Rgb};
 
 use super::{Emulator, Mode};
 
-/// xterm's, for a host that has told us nothing.
-const BASIC: [u32; 16] = [
-    0x000000, 0xcd0000, 0x00cd00, 0xcdcd00, 0x0000ee, 0xcd00cd, 0x00cdcd, 0xe5e5e5, 0x7f7f7f,
-    0xff0000, 0x00ff00, 0xffff00, 0x5c5cff, 0xff00ff, 0x00ffff, 0xffffff,
-];
-
 #[derive(Default, Serialize, Deserialize)]
 pub struct Colors {
     host: HostColors,
@@ -40,16 +34,16 @@ impl Colors {
     }
 
     fn fg(&self) -> Rgb {
-        self.host.fg.unwrap_or(default_color(7))
+        self.host.fg.unwrap_or(Rgb::of_palette(7))
     }
 
     fn bg(&self) -> Rgb {
-        self.host.bg.unwrap_or(default_color(0))
+        self.host.bg.unwrap_or(Rgb::of_palette(0))
     }
 
     fn indexed(&self, index: u8) -> Rgb {
         let host = || self.host.palette.iter().find(|(known, _)| *known == index).map(|it| it.1);
-        self.palette.get(&index).copied().or_else(host).unwrap_or(default_color(index))
+        self.palette.get(&index).copied().or_else(host).unwrap_or(Rgb::of_palette(index))
     }
 }
 
@@ -115,40 +109,12 @@ impl Emulator {
     }
 }
 
-fn default_color(index: u8) -> Rgb {
-    match index {
-        ..16 => {
-            let [_, r, g, b] = BASIC[usize::from(index)].to_be_bytes();
-            Rgb(r, g, b)
-        }
-        16..232 => {
-            let level = |place: u8| match (index - 16) / place % 6 {
-                0 => 0,
-                step => 55 + 40 * step,
-            };
-            Rgb(level(36), level(6), level(1))
-        }
-        _ => {
-            let grey = 8 + 10 * (index - 232);
-            Rgb(grey, grey, grey)
-        }
-    }
-}
-
 /// Reads `rgb:R/G/B` or `#RGB`, with one to four hex digits a channel.
 fn parse_color(spec: &str) -> Option<Rgb> {
-    let channels: Vec<&str> = match spec.strip_prefix('#') {
-        Some(digits) => {
-            let (r, rest) = digits.split_at_checked(digits.len() / 3)?;
-            let (g, b) = rest.split_at_checked(r.len())?;
-            vec![r, g, b]
-        }
-        None => spec.strip_prefix("rgb:")?.split('/').collect(),
+    let Some(digits) = spec.strip_prefix('#') else {
+        return Rgb::from_hex(spec.strip_prefix("rgb:")?.split('/'));
     };
-    let scale = |digits: &str| {
-        let value = u32::from_str_radix(digits, 16).ok().filter(|_| digits.len() <= 4)?;
-        Some((value * 255 / ((1 << (4 * digits.len())) - 1)) as u8)
-    };
-    let [r, g, b] = channels[..] else { return None };
-    Some(Rgb(scale(r)?, scale(g)?, scale(b)?))
+    let (r, rest) = digits.split_at_checked(digits.len() / 3)?;
+    let (g, b) = rest.split_at_checked(r.len())?;
+    Rgb::from_hex([r, g, b])
 }

@@ -32,8 +32,6 @@ impl Emulator {
         match (intermediates, action) {
             ([], b'7') => self.save_cursor(),
             ([], b'8') => self.restore_cursor(),
-            ([], b'=') => self.modes.insert(Mode::APP_KEYPAD),
-            ([], b'>') => self.modes.remove(Mode::APP_KEYPAD),
             ([], b'D') => self.index(),
             ([], b'E') => {
                 self.index();

@@ -185,9 +185,7 @@ impl Emulator {
 
     /// DECSTR.
     fn soft_reset(&mut self) {
-        self.modes.remove(
-            Mode::INSERT | Mode::ORIGIN | Mode::APP_CURSOR | Mode::APP_KEYPAD | Mode::SIDE_MARGINS,
-        );
+        self.modes.remove(Mode::INSERT | Mode::ORIGIN | Mode::APP_CURSOR | Mode::SIDE_MARGINS);
         self.modes.insert(Mode::CURSOR_VISIBLE | Mode::AUTO_WRAP);
         (self.region, self.margins) = (0..self.rows, 0..self.cols);
         (self.pen, self.charsets, self.screen.saved) = Default::default();

@@ -18,33 +18,28 @@ bitflags::bitflags! {
         const AUTO_WRAP = 1 << 4;
         const CURSOR_VISIBLE = 1 << 5;
         const REVERSE_WRAP = 1 << 6;
-        const APP_KEYPAD = 1 << 7;
-        const BACKSPACE_IS_BS = 1 << 8;
-        const SIDE_MARGINS = 1 << 9;
-        const MOUSE_PRESS = 1 << 10;
-        const MOUSE_CLICK = 1 << 11;
-        const MOUSE_DRAG = 1 << 12;
-        const MOUSE_MOTION = 1 << 13;
-        const MOUSE_UTF8 = 1 << 14;
-        const MOUSE_SGR = 1 << 15;
-        const MOUSE_URXVT = 1 << 16;
-        const MOUSE_PIXELS = 1 << 17;
-        const FOCUS = 1 << 18;
-        const ALTERNATE_SCROLL = 1 << 19;
-        /// The keypad types digits even in application mode.
-        const NUM_LOCK = 1 << 20;
-        const BRACKETED_PASTE = 1 << 21;
-        const SYNCHRONIZED = 1 << 22;
-        const REPORT_THEME = 1 << 23;
-        const REPORT_SIZE = 1 << 24;
+        const BACKSPACE_IS_BS = 1 << 7;
+        const SIDE_MARGINS = 1 << 8;
+        const MOUSE_PRESS = 1 << 9;
+        const MOUSE_CLICK = 1 << 10;
+        const MOUSE_DRAG = 1 << 11;
+        const MOUSE_MOTION = 1 << 12;
+        const MOUSE_UTF8 = 1 << 13;
+        const MOUSE_SGR = 1 << 14;
+        const MOUSE_URXVT = 1 << 15;
+        const MOUSE_PIXELS = 1 << 16;
+        const FOCUS = 1 << 17;
+        const ALTERNATE_SCROLL = 1 << 18;
+        const BRACKETED_PASTE = 1 << 19;
+        const SYNCHRONIZED = 1 << 20;
+        const REPORT_THEME = 1 << 21;
+        const REPORT_SIZE = 1 << 22;
     }
 }
 
 impl Mode {
-    pub const INITIAL: Mode = Mode::AUTO_WRAP
-        .union(Mode::CURSOR_VISIBLE)
-        .union(Mode::ALTERNATE_SCROLL)
-        .union(Mode::NUM_LOCK);
+    pub const INITIAL: Mode =
+        Mode::AUTO_WRAP.union(Mode::CURSOR_VISIBLE).union(Mode::ALTERNATE_SCROLL);
     const TRACKING: Mode = Mode::MOUSE_PRESS
         .union(Mode::MOUSE_CLICK)
         .union(Mode::MOUSE_DRAG)
@@ -68,7 +63,6 @@ impl Mode {
             9 => Mode::MOUSE_PRESS,
             25 => Mode::CURSOR_VISIBLE,
             45 => Mode::REVERSE_WRAP,
-            66 => Mode::APP_KEYPAD,
             67 => Mode::BACKSPACE_IS_BS,
             69 => Mode::SIDE_MARGINS,
             1000 => Mode::MOUSE_CLICK,
@@ -80,7 +74,6 @@ impl Mode {
             1007 => Mode::ALTERNATE_SCROLL,
             1015 => Mode::MOUSE_URXVT,
             1016 => Mode::MOUSE_PIXELS,
-            1035 => Mode::NUM_LOCK,
             2004 => Mode::BRACKETED_PASTE,
             2026 => Mode::SYNCHRONIZED,
             2031 => Mode::REPORT_THEME,

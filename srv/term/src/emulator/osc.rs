@@ -5,7 +5,6 @@ use serde::{Deserialize, Serialize};
 use super::{Emulator, resize::Redraw};
 use crate::{
     events::{Event, MarkKind},
-    links::MAX_URL,
     row::Row,
     status::{self, Progress, StatusRecord, StatusState},
     unicode::printable,
@@ -137,10 +136,6 @@ impl Emulator {
     }
 
     fn set_link(&mut self, url: &str) {
-        self.pen.link = 0;
-        if url.is_empty() || url.len() > MAX_URL || url.contains(char::is_control) {
-            return;
-        }
         if self.links.wants_sweep() {
             let rows = self.screens().flat_map(|screen| screen.grid.iter());
             let used: Vec<u16> = rows.flat_map(Row::links).filter(|&id| id != 0).collect();

@@ -238,10 +238,17 @@ impl Emulator {
         true
     }
 
-    /// REP. It stands for a stretch of one row, so more than the widest row is cut.
+    /// REP. It stands for a stretch of one row, so more than the widest row is cut. So is more than
+    /// this row where that is costly, or a few bytes could hold up every other block.
     pub(super) fn repeat(&mut self, count: usize) {
         let Some(c) = self.last_char else { return };
-        let text = c.to_string().repeat(count.min(Size::MAX.cols.into()));
+        let is_costly =
+            self.prints_slowly() || self.margins.len() < self.cols || !Class::of(c).is_simple();
+        let limit = if is_costly { self.margins.len() } else { Size::MAX.cols.into() };
+        let text = c.to_string().repeat(count.min(limit));
+        if c.is_ascii() {
+            return self.print_ascii(text.as_bytes());
+        }
         let mut rest = text.as_bytes();
         while !rest.is_empty() {
             rest = &rest[self.print_utf8(rest)..];

@@ -107,7 +107,9 @@ impl Emulator {
 
     /// XTGETTCAP.
     fn report_capability(&mut self, hex_name: &[u8]) {
-        let asked = |name| hex(name).as_bytes().eq_ignore_ascii_case(hex_name);
+        let asked = |name: &str| {
+            hex_name.len() == 2 * name.len() && hex(name).as_bytes().eq_ignore_ascii_case(hex_name)
+        };
         let answer = match CAPABILITIES.iter().find(|(name, _)| asked(name)) {
             Some((name, Some(value))) => format!("1+r{}={}", hex(name), hex(value)),
             Some((name, None)) => format!("1+r{}", hex(name)),

@@ -6,7 +6,13 @@ use serde::{Deserialize, Serialize};
 use troupe_vt::{Line, Size};
 
 use super::{Emulator, Mode, Position, Screen, default_tabs};
-use crate::{grid::Grid, history::History, links::Links, pen::Pen, row::Row};
+use crate::{
+    grid::Grid,
+    history::History,
+    links::Links,
+    pen::Pen,
+    row::{Row, fits_a_cell},
+};
 
 /// More lines than this since a prompt are a background job's output, which nothing would redraw.
 const MAX_PROMPT_LINES: usize = 5;
@@ -148,7 +154,8 @@ impl Reflow<'_> {
     fn wrap(&mut self, line: &Line) -> Vec<Row> {
         let (mut rows, mut row) = (Vec::new(), Row::default());
         row.set_prompt(line.prompt);
-        for cell in line.cells() {
+        // A damaged line of history must not spoil the screen, and so every later snapshot.
+        for cell in line.cells().filter(|cell| fits_a_cell(cell.text)) {
             let width = usize::from(cell.width);
             if row.len() + width > self.cols {
                 row.set_wrapped(true);

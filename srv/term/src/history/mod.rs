@@ -140,9 +140,8 @@ impl History {
         let loose =
             (0..self.sealed.len()).rev().filter(|&index| self.sealed[index].codec != Codec::Zstd);
         for index in loose.take(COMPACTED_AT_ONCE).collect::<Vec<_>>() {
-            let chunk = self.sealed[index].open();
             // A damaged one keeps its place, so that no line changes its number.
-            if chunk.lines() == self.sealed[index].lines {
+            if let Some(chunk) = self.sealed[index].intact() {
                 let tight = Segment::seal(self.new_id(), &chunk, Codec::Zstd);
                 self.weight = self.weight + tight.weight() - self.sealed[index].weight();
                 self.sealed[index] = tight;
@@ -181,7 +180,7 @@ impl History {
         if self.open.bytes() == 0 {
             let newest = self.sealed.pop_back()?;
             self.forget(&newest);
-            self.open = newest.open();
+            self.open = newest.intact().unwrap_or_default();
         }
         self.scrolled = self.scrolled.saturating_sub(u64::from(!self.is_mid_line()));
         self.open.pop()
@@ -220,7 +219,7 @@ impl History {
         }
         let Chunk { text, records, .. } = std::mem::take(&mut self.open);
         self.open = Chunk::new(text, records);
-        self.next_id = self.next_id.checked_add(IDS_PER_RUN).filter(|id| *id < 1 << 61)?;
+        self.next_id = self.next_id % (1 << 61) + IDS_PER_RUN;
         Some(())
     }
 }

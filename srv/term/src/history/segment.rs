@@ -83,6 +83,11 @@ impl Segment {
         self.codec.unpack(bytes.get(..self.packed[0]).unwrap_or_default(), self.unpacked[0])
     }
 
+    /// `None` if damage has changed the number of lines.
+    pub fn intact(&self) -> Option<Chunk> {
+        Some(self.open()).filter(|chunk| chunk.lines() == self.lines)
+    }
+
     pub fn open(&self) -> Chunk {
         let bytes = self.blob.read().unwrap_or_default();
         let (text, records) = bytes.split_at_checked(self.packed[0]).unwrap_or_default();

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use troupe_vt::{Key, KeyAction, KeyCode, Mods};
 
-use super::{character, function_key, keypad, only, put, typed};
+use super::{character, function_key, only, put, typed};
 
 const F13: u32 = 57376;
 const LOCK_KEYS: RangeInclusive<u32> = 57358..=57360;
@@ -34,7 +34,7 @@ pub fn encode(mut key: Key, flags: Flags, out: &mut Vec<u8>) -> bool {
         key.mods |= Mods::SHIFT;
     }
     let released = key.action == KeyAction::Release;
-    let text = match keypad(key.code).map_or(key.code, |(main, _)| main) {
+    let text = match key.code {
         KeyCode::Char(c) if Mods::SHIFT.contains(key.mods) && !released => Some(typed(c, key)),
         _ => None,
     };

@@ -2,19 +2,12 @@
 
 use troupe_vt::{Key, KeyAction, KeyCode, Mods};
 
-use super::{character, function_key, keypad, put, typed};
+use super::{character, function_key, put, typed};
 use crate::emulator::Mode;
 
 pub fn encode(mut key: Key, modes: Mode, other_keys: u8, out: &mut Vec<u8>) {
     if key.action == KeyAction::Release {
         return;
-    }
-    if let Some((main, application)) = keypad(key.code) {
-        let wanted = modes.contains(Mode::APP_KEYPAD) && !modes.contains(Mode::NUM_LOCK);
-        if let Some(last) = application.filter(|_| wanted && key.mods.is_empty()) {
-            return put(out, format_args!("\x1bO{last}"));
-        }
-        key.code = main;
     }
     // The terminfo entry has F13 and up as the first twelve with Shift, then with Ctrl.
     if let KeyCode::F(n @ 13..) = key.code {

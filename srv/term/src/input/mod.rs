@@ -84,7 +84,7 @@ fn function_key(code: KeyCode) -> Option<(u32, char)> {
         KeyCode::Left => (1, 'D'),
         KeyCode::Home => (1, 'H'),
         KeyCode::End => (1, 'F'),
-        KeyCode::Other(KEYPAD_BEGIN) => (1, 'E'),
+        KeyCode::KEYPAD_BEGIN => (1, 'E'),
         KeyCode::Insert => (2, '~'),
         KeyCode::Delete => (3, '~'),
         KeyCode::PageUp => (5, '~'),
@@ -117,21 +117,4 @@ fn typed(c: char, key: Key) -> char {
 
 fn only(mut chars: impl Iterator<Item = char>) -> Option<char> {
     chars.next().filter(|_| chars.next().is_none())
-}
-
-const KEYPAD_0: u32 = 57399;
-const KEYPAD_BEGIN: u32 = 57427;
-
-/// The main key that a keypad key doubles, and its final byte in application mode.
-fn keypad(code: KeyCode) -> Option<(KeyCode, Option<char>)> {
-    use KeyCode::*;
-    const MOVES: [KeyCode; 10] =
-        [Left, Right, Up, Down, PageUp, PageDown, Home, End, Insert, Delete];
-    let Other(number) = code else { return None };
-    let index = number.checked_sub(KEYPAD_0)? as usize;
-    match "0123456789./*-+\r=,".chars().zip("pqrstuvwxynojmkMXl".chars()).nth(index) {
-        Some(('\r', last)) => Some((Enter, Some(last))),
-        Some((c, last)) => Some((Char(c), Some(last))),
-        None => Some((*MOVES.get(index - 18)?, None)),
-    }
 }

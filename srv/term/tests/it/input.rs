@@ -57,16 +57,10 @@ fn every_ctrl_letter_is_its_control_character() {
 }
 
 #[test]
-fn cursor_and_keypad_modes_change_their_keys() {
-    let keypad = |number| Key::new(KeyCode::Other(number), Mods::empty());
+fn cursor_keys_have_an_application_mode_and_a_modifier_alone_is_sent_only_on_request() {
     assert_eq!(key("\x1b[?1h", "Up".parse().unwrap()), "\x1bOA");
-    assert_eq!([57400, 57414, 57417].map(|n| key("\x1b=", keypad(n))), ["1", "\r", "\x1b[D"]);
-    assert_eq!(key("\x1b=\x1b[?1035l", keypad(57400)), "\x1bOq");
-    assert_eq!(key("\x1b[>1u", keypad(57414)), "\x1b[57414u");
-    assert_eq!(
-        ["", "\x1b[>1u", "\x1b[>8u"].map(|m| key(m, keypad(57441))),
-        ["", "", "\x1b[57441u"]
-    );
+    let shift = Key::new(KeyCode::Other(57441), Mods::empty());
+    assert_eq!(["", "\x1b[>1u", "\x1b[>8u"].map(|m| key(m, shift)), ["", "", "\x1b[57441u"]);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! No output makes the terminal grow without bound.
 
-use troupe_term::Event;
+use troupe_term::{Event, plain_text};
 
 use crate::{saved_bytes, screen, terminal};
 
@@ -36,6 +36,21 @@ fn floods_level_off() {
 fn a_huge_count_costs_no_more_than_a_screen() {
     let terminal = terminal(80, 10, "x\x1b[65535b\x1b[65535S\x1b[65535L\x1b[65535@\x1b[65535I");
     assert!(terminal.lines_scrolled() <= 10 && saved_bytes(&terminal) < 4000);
+}
+
+#[test]
+fn a_repeat_is_cut_to_one_row_only_where_each_character_is_costly() {
+    let rows = |before: &str| terminal(20, 200, &format!("{before}\x1b[100b")).cursor().row + 1;
+    assert_eq!(["x", "é"].map(rows), [6, 6]);
+    assert_eq!(["\x1b[4hx", "\x1b[?69h\x1b[1;2sx", "🇩"].map(rows), [2, 2, 2]);
+}
+
+#[test]
+fn moves_cannot_inflate_plain_text_and_erasing_reaches_back_one_row() {
+    let text = plain_text("\x1b[2000Gx\n".repeat(20_000).as_bytes());
+    assert!(text.len() < 17 << 20 && text.ends_with("x\n x\n"));
+    let text = plain_text(format!("{}\x08\x08\x1b[1K", "x".repeat(5000)).as_bytes());
+    assert!(text.starts_with('x') && text.ends_with(" x"));
 }
 
 #[test]

@@ -70,6 +70,15 @@ fn sequences_give_these_screens() {
 }
 
 #[test]
+fn scrolling_between_margins_moves_styles_and_clusters_and_no_half_of_a_wide_cell() {
+    let below = "中\x1b[31me\u{301}\x1b[1m👩\u{200d}💻\x1b[mx文";
+    let scrolled = terminal(8, 2, &format!("a\u{302}bcdefgh{below}\x1b[?69h\x1b[2;7s\x1b[S"));
+    let expected = "a\u{302} \x1b[31me\u{301}\x1b[1m👩\u{200d}💻\x1b[mx hx";
+    assert_eq!(scrolled.row(0), terminal(8, 2, expected).row(0));
+    assert_eq!(scrolled.row_text(1), "");
+}
+
+#[test]
 fn frames_are_counted_as_they_close() {
     let mut terminal = terminal(6, 1, "\x1b[?2026l\x1b[?2026$p\x1b[?2026hx");
     assert_eq!(replies(&mut terminal), "\x1b[?2026;2$y");

@@ -103,6 +103,20 @@ fn another_version_or_a_missing_segment_is_an_error() {
     assert!(matches!(Terminal::restore(short), Err(SnapshotError::Damaged)));
 }
 
+#[test]
+fn damaged_history_that_comes_back_to_the_screen_spoils_no_later_snapshot() {
+    let mut snapshot = terminal(9, 1, "a#b\x1b]8;;c#d\x07e\x1b]8;;\x07\r\n").snapshot();
+    // History comes before the table of links, which has the target too.
+    for text in [b"a#b", b"c#d"] {
+        let at = snapshot.head.windows(3).position(|bytes| bytes == text).unwrap();
+        snapshot.head[at + 1] = 0x1b;
+    }
+    let mut terminal = Terminal::restore(snapshot).unwrap();
+    terminal.resize(size(9, 2));
+    let line = reloaded(&terminal).row(0);
+    assert_eq!((line.text.as_str(), line.links.len()), ("abe", 0));
+}
+
 fn abuse(terminal: &mut Terminal, rng: &mut Rng) {
     terminal.feed(&noise(rng, 60));
     match rng.u8(..12) {
