@@ -1,5 +1,7 @@
 //! Troupe's server: the actor tree. `docs/architecture.md` maps it.
 
+#![cfg_attr(fuzzing, allow(unused))]
+
 mod actor;
 mod agents;
 mod ambient;
@@ -8,6 +10,8 @@ mod console;
 mod control;
 mod delivery;
 mod events;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod journal;
 mod layout;
 mod listener;
@@ -27,6 +31,8 @@ mod view;
 mod watcher;
 mod worktree;
 
+// Without it most of the crate is unreachable, and the fuzz build leaves that out.
+#[cfg(not(fuzzing))]
 pub use startup::serve;
 
 /// The argument with which the `troupe` binary becomes a server.

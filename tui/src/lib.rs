@@ -3,10 +3,14 @@
 //! `host` is the user's terminal and `server` is the other end. `app` decides what input means and
 //! what is on the screen, drawing with `ui`, `overlay` and `copy`, and `paint` sends the difference.
 
+#![cfg_attr(fuzzing, allow(unused))]
+
 mod app;
 mod copy;
 mod eager;
 mod event_loop;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod host;
 mod keymap;
 mod overlay;
@@ -19,6 +23,8 @@ use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+// Without it most of the crate is unreachable, and the fuzz build leaves that out.
+#[cfg(not(fuzzing))]
 pub use event_loop::run;
 use troupe_proto::block::Env;
 use troupe_proto::client::IfAbsent;

@@ -15,6 +15,8 @@
 
 mod adapters;
 mod features;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod handlers;
 mod hook;
 mod launch;

@@ -19,7 +19,7 @@ use troupe_proto::vt::{HostColors, MouseMode, Size};
 use troupe_proto::{Result, fail};
 
 pub use self::decode::{HostEvent, Report, with_alt};
-use self::framer::Framer;
+pub use self::framer::Framer;
 
 /// Saves the title, then: the alternate screen, no wrapping, bracketed paste, focus reports, colour
 /// scheme reports, and both protocols that tell Shift-Enter from Enter.
