@@ -105,12 +105,16 @@ fn an_attached_user_keeps_the_layout_and_a_half_typed_line_through_every_mishap(
     ];
     let mut typed = String::from("echo ");
     host.send(&typed);
+    let place = host.wait_text("$ echo").find("echo");
     for (mishap, letter) in mishaps.into_iter().zip(["a", "b", "c", "d"]) {
-        let place = host.wait_text(typed.trim_end()).find(typed.trim_end());
         mishap(&sandbox);
         host.send(letter);
         typed += letter;
-        assert_eq!(host.wait_text(&typed).find(&typed), place);
+        // A notice of the mishap may come after the letter, and covers the line until the next key.
+        wait_until("the line is in its place", || {
+            host.send("\x05");
+            host.screen().find(&typed) == place
+        });
     }
     assert_eq!(sandbox.ok(&["read", "b2"]).trim_end(), "$ echo abcd");
 }

@@ -73,7 +73,7 @@ async fn stubborn_detached_and_unmarked_descendants_are_ended_and_strangers_are_
     let mut stranger = Tree::start("echo $$; exec sleep 600", 1);
     let mut tree = Tree::start(
         r#"sh -c 'trap "" HUP TERM; echo $$; exec sleep 600' &
-           (python3 -c "$IN_NEW_SESSION" 'echo $$; exec sleep 600' &)
+           (python3 -c "$IN_NEW_SESSION" 'echo $$; sleep 600; :' &)
            (env -i sh -c 'echo $$; exec sleep 600' &)
            env -i PATH="$PATH" python3 -c "$IN_NEW_SESSION" 'trap "" HUP TERM; echo $$; exec sleep 600' &
            wait"#,

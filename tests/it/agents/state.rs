@@ -117,10 +117,8 @@ fn a_wait_is_for_any_or_all_and_fails_when_its_agent_is_gone() {
 fn hook(agents: &Agents, block: &str, event: &str) {
     let payload =
         json!({"hook_event_name": event, "session_id": "s", "prompt": "go", "tool_name": "Bash"});
-    let mut command = agents.troupe(&["hook"]);
-    troupe_dev::Running::start(command.env("TROUPE_BLOCK", block), payload.to_string())
-        .finish()
-        .ok();
+    // Not `troupe hook`, which would give up on a slow server.
+    agents.rpc().call("agent.hook", json!({"block": block, "payload": payload}));
 }
 
 const MENU: &str = "\x1b[H\x1b[J Allow it?\r\n ❯ 1. Allow\r\n   2. Deny";

@@ -223,8 +223,9 @@ impl Ui<'_> {
             command if command.starts_with('/') => self.said.push("Unknown command".into()),
             command if command.starts_with('!') => self.said.push(shell(&command[1..])),
             _ => {
-                self.session.prompt(text);
+                // Like the real one, it is at work while its hooks run, however long they take.
                 self.show(Mode::Working, "working", "");
+                self.session.prompt(text);
                 if self.turn().is_none() {
                     let note = json!([{"type": "text", "text": "[Request interrupted by user]"}]);
                     self.session.user(note);
