@@ -18,7 +18,8 @@ enum Command {
     /// The program that the benchmark runs in blocks.
     #[cfg(target_os = "linux")]
     Load { socket: PathBuf, index: u64 },
-    /// Kills the server at random moments under load, and checks that nothing is lost.
+    /// Runs a long test, which checks that nothing is lost and nothing leaks.
+    #[command(subcommand)]
     Soak(troupe_dev::soak::Soak),
 }
 
@@ -34,9 +35,6 @@ fn main() -> anyhow::Result<()> {
         Command::Bench(options) => troupe_dev::bench::run(&options),
         #[cfg(target_os = "linux")]
         Command::Load { socket, index } => troupe_dev::bench::load::run(&socket, index),
-        Command::Soak(soak) => {
-            println!("{} kills: {:#?}", soak.kills, soak.run());
-            Ok(())
-        }
+        Command::Soak(soak) => soak.run(),
     }
 }

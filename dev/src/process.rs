@@ -75,8 +75,12 @@ impl Running {
         Self { child, command: name, stdout, stderr }
     }
 
+    pub fn pid(&self) -> u32 {
+        self.child.id()
+    }
+
     pub fn signal(&self, signal: Signal) {
-        procs::signal(self.child.id(), signal);
+        procs::signal(self.pid(), signal);
     }
 
     pub fn is_running(&mut self) -> bool {

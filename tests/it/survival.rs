@@ -1,6 +1,6 @@
 //! Programs, screens and requests across a killed client, actor, server or keeper.
 
-use troupe_dev::soak::Soak;
+use troupe_dev::soak::Kills;
 use troupe_dev::{App, Host, Running, Sandbox, Signal, Value, is_alive, json, signal, wait_until};
 
 /// History, colours, a title, a scroll region, the alternate screen and input modes.
@@ -256,6 +256,6 @@ fn a_stop_that_a_crash_cut_short_is_finished() {
 
 #[test]
 fn a_short_soak_loses_nothing() {
-    let tally = Soak { kills: 25, printers: 3, seed: 1 }.run();
+    let tally = Kills { kills: 25, printers: 3, seed: 1 }.run();
     assert!(tally.queries_unanswered.into_inner() <= 25 && tally.queries.into_inner() > 25);
 }
