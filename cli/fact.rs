@@ -1,6 +1,9 @@
 //! `troupe fact`.
 
+use std::fs::File;
+
 use troupe_proto::ErrorKind;
+use troupe_proto::bounded::{INPUT_MB, read_at_most};
 use troupe_proto::error::Doing;
 use troupe_proto::fact::{Facts, ListFacts, NewFact, Receive, Share};
 
@@ -88,7 +91,9 @@ impl Command {
 fn imported(file: String) -> Outcome<Vec<NewFact>> {
     let text = match &*file {
         "-" => text_or_stdin(file)?,
-        _ => std::fs::read_to_string(&file).doing(format_args!("read {file}"))?,
+        _ => File::open(&file)
+            .and_then(|file| read_at_most(file, INPUT_MB))
+            .doing(format_args!("read {file}"))?,
     };
     let lines = text.trim_start_matches('\u{feff}').lines().zip(1..);
     let parse = |(line, number): (&str, usize)| {

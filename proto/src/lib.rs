@@ -3,6 +3,7 @@
 pub mod agent;
 pub mod ambient;
 pub mod block;
+pub mod bounded;
 pub mod client;
 pub mod config;
 pub mod error;

@@ -8,10 +8,14 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::{env, io};
 
+use rustix::process::geteuid;
+
 use crate::error::Doing;
 use crate::{Result, fail};
 
 const SOCKET_NAME: &str = "troupe.sock";
+/// No system call takes a longer path.
+pub const MAX_PATH: usize = 4096;
 
 #[derive(Clone, Debug)]
 pub struct Paths {
@@ -33,6 +37,12 @@ fn xdg(name: &str) -> Option<PathBuf> {
 
 impl Paths {
     pub fn from_env() -> Result<Paths> {
+        let paths = Paths::named_by_env()?;
+        paths.home.iter().chain([&paths.state]).try_for_each(|folder| refuse_shared(folder))?;
+        Ok(paths)
+    }
+
+    fn named_by_env() -> Result<Paths> {
         if let Some(home) = var("TROUPE_HOME") {
             let home = std::path::absolute(home).doing("find TROUPE_HOME")?;
             return Ok(Paths { state: home.join("state"), config: home.clone(), home: Some(home) });
@@ -83,13 +93,33 @@ impl Paths {
             None => {
                 // Servers with different state folders can share one runtime folder.
                 let state = fs::metadata(&self.state).map_or(0, |state| state.ino());
-                let runtime = xdg("XDG_RUNTIME_DIR").filter(|folder| folder.is_dir());
+                // `su` and `sudo` can pass on another user's.
+                let is_ours =
+                    |about: fs::Metadata| about.is_dir() && about.uid() == geteuid().as_raw();
+                let runtime = xdg("XDG_RUNTIME_DIR").filter(|it| it.metadata().is_ok_and(is_ours));
                 let runtime = runtime.map(|folder| folder.join(format!("troupe-{state:x}")));
                 runtime.into_iter().chain([self.state.join("run")]).collect()
             }
         };
         folders.into_iter().map(|folder| folder.join(SOCKET_NAME)).collect()
     }
+}
+
+/// Whoever can write to the folder, or owns a link to it, could plant settings or a socket there.
+fn refuse_shared(folder: &Path) -> Result<()> {
+    let is_shared = |about: &fs::Metadata| {
+        ![0, geteuid().as_raw()].contains(&about.uid())
+            || about.is_dir() && about.mode() & 0o002 != 0
+    };
+    let Ok(found) = folder.symlink_metadata() else { return Ok(()) };
+    if is_shared(&found) || found.is_symlink() && folder.metadata().is_ok_and(|it| is_shared(&it)) {
+        fail!(
+            Refused,
+            "{} is another user's, or open to all; set TROUPE_HOME to a folder that only you can write to",
+            folder.display()
+        );
+    }
+    Ok(())
 }
 
 /// Makes `folder` if need be, and sees that it is ours and closed to others.
@@ -101,7 +131,7 @@ pub fn private_folder(folder: &Path) -> Result<()> {
         .create(folder)
         .doing(format_args!("make {shown}"))?;
     let found = fs::metadata(folder).doing(format_args!("read {shown}"))?;
-    if found.uid() != rustix::process::geteuid().as_raw() {
+    if found.uid() != geteuid().as_raw() {
         fail!(Refused, "{shown} belongs to another user; set TROUPE_HOME to a folder of your own");
     }
     if found.mode() & 0o077 != 0 {

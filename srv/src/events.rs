@@ -197,9 +197,11 @@ impl Handler for Subscribe {
         if let Some(since) = self.since.filter(|&since| since > newest && call.waited.is_none()) {
             fail!(InvalidParams, "there is no event {since} yet; the newest is {newest}");
         }
+        let place = call.peer.place_to_wait()?;
         let mut follower = call.server.events.follow(self.since);
         let (since, out) = (follower.seen, call.peer.out.clone());
         call.peer.spawn(async move {
+            let _place = place;
             while let Ok(event) = to_raw_value(&follower.next().await)
                 && let Ok(line) = serde_json::to_vec(&Request::notification(NOTIFICATION, &event))
                 && out.send(line).await.is_ok()

@@ -102,6 +102,27 @@ fn a_script_that_never_reads_its_replies_holds_nobody_up() {
 }
 
 #[test]
+fn scripts_that_vanish_while_they_wait_leave_no_connection_behind() {
+    let sandbox = Sandbox::new();
+    let app = sandbox.app(&[]);
+    app.set_reading(false);
+    let server = sandbox.server_pid();
+    let before = open_files(server);
+    let request =
+        |method, params| json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
+    let send = request("block.send", json!({"block": "b1", "text": "x".repeat(100_000)}));
+    let batch = json!([request("block.wait", json!({"blocks": ["b1"], "until": "exit"}))]);
+    for line in [&send, &batch].repeat(20) {
+        let mut script = sandbox.rpc();
+        script.call("server.status", Value::Null);
+        script.send_raw(format!("{line}\n")).unwrap();
+    }
+    wait_until("the connections are closed", || open_files(server) <= before + 4);
+    app.set_reading(true);
+    app.expect("x".repeat(20 * 100_000));
+}
+
+#[test]
 fn flooding_blocks_starve_neither_typing_nor_an_interrupt() {
     let sandbox = Sandbox::new();
     let app = sandbox.app(&[]);

@@ -160,7 +160,7 @@ impl Config {
 
 /// The parser would keep a CRLF in a multi-line string, and a shell takes its CR for part of a word.
 pub fn read_toml(file: &Path) -> io::Result<String> {
-    Ok(std::fs::read_to_string(file)?.replace("\r\n", "\n"))
+    Ok(crate::bounded::read_at_most(std::fs::File::open(file)?, 1)?.replace("\r\n", "\n"))
 }
 
 /// Parses the text of `file`. A mistake is reported with its file and line.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use troupe_proto::block::{Env, New, RestartPolicy};
+use troupe_proto::paths::MAX_PATH;
 use troupe_proto::presence::Party;
 use troupe_proto::vt::Size;
 use troupe_proto::{BlockInfo, Result, fail};
@@ -64,6 +65,9 @@ fn made_earlier(call: &Call) -> Option<Arc<Block>> {
 fn resolve(new: New, call: &Call, lead: Option<Party>) -> Result<(Spec, Env)> {
     let size = new.size.unwrap_or(Size::DEFAULT).checked()?;
     let mut cwd = call.folder(new.cwd);
+    if cwd.as_os_str().len() > MAX_PATH {
+        fail!(TooLarge, "a folder's path is at most {MAX_PATH} bytes; choose a shorter one");
+    }
     while new.cwd_or_above && !cwd.is_dir() && cwd.pop() {}
     if cwd.iter().any(|part| part == "..") {
         cwd = cwd.canonicalize().unwrap_or(cwd);
@@ -94,8 +98,10 @@ fn resolve(new: New, call: &Call, lead: Option<Party>) -> Result<(Spec, Env)> {
             call.server.settings.get().shell.clone().or(own).unwrap_or_else(|| "/bin/sh".into()),
         );
     }
-    let words = || argv.iter().chain(env.keys()).chain(env.values());
-    if words().map(String::len).sum::<usize>() > MAX_COMMAND {
+    let probe = new.probe.as_ref().map(|probe| &probe.command);
+    let words = || argv.iter().chain(env.keys()).chain(env.values()).chain(probe);
+    // As the kernel counts: each word has its NUL and a pointer.
+    if words().map(|word| word.len() + 1 + size_of::<usize>()).sum::<usize>() > MAX_COMMAND {
         fail!(
             TooLarge,
             "the command and its environment are over {} MB; pass large input in a file",

@@ -1,5 +1,6 @@
 //! Every block, by id and by name. Connections read it directly, with no actor in between.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -97,6 +98,13 @@ impl Directory {
     pub fn find(&self, block: &str) -> Result<Arc<Block>> {
         let id = block.parse().ok().or_else(|| self.by_name.get(block).map(|id| *id));
         self.get(id.ok_or_else(|| unknown(block))?)
+    }
+
+    /// In the order named, and each once however often it is named.
+    pub fn find_each(&self, blocks: &[String]) -> Result<Vec<Arc<Block>>> {
+        let mut seen = HashSet::new();
+        let found = blocks.iter().map(|block| self.find(block));
+        found.filter(|found| found.as_ref().map_or(true, |block| seen.insert(block.id))).collect()
     }
 
     /// In the order of their ids.

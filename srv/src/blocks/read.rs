@@ -4,21 +4,28 @@ use std::ops::ControlFlow;
 
 use regex::{Regex, RegexBuilder};
 use troupe_proto::block::{Clear, Found, Match, Output, Read, Search};
-use troupe_proto::{ErrorKind, Result};
+use troupe_proto::text::clip;
+use troupe_proto::{ErrorKind, Result, fail};
 use troupe_term::{Terminal, Text, line_to_ansi};
 
 use crate::actor::blocking;
 use crate::listener::{Call, Handler};
 
 const MATCHES: usize = 1_000_000;
+/// Compiling a regex can take thousands of bytes for each of its own.
+const MAX_REGEX: usize = 10_000;
 /// Fewer lines than this take less time than the hop to another thread.
 const FEW_LINES: usize = 200;
 
 /// `^` and `$` match at each line.
 pub fn regex(pattern: &str) -> Result<Regex> {
+    if pattern.len() > MAX_REGEX {
+        fail!(TooLarge, "a regex is at most {MAX_REGEX} bytes; look for less at a time");
+    }
     RegexBuilder::new(pattern).multi_line(true).build().map_err(|error| {
         let cause = error.to_string();
         let cause = cause.lines().last().unwrap_or_default().trim_start_matches("error: ");
+        let pattern = clip(pattern, 100);
         ErrorKind::InvalidParams.with(format_args!("{pattern:?} is not a usable regex: {cause}"))
     })
 }
@@ -73,11 +80,7 @@ impl Handler for Search {
         let (regex, limit) = (regex(&self.regex)?, self.limit.unwrap_or(MATCHES));
         let blocks = match self.blocks.is_empty() {
             true => call.server.blocks.all(),
-            false => self
-                .blocks
-                .iter()
-                .map(|block| call.server.blocks.find(block))
-                .collect::<Result<_>>()?,
+            false => call.server.blocks.find_each(&self.blocks)?,
         };
         let texts: Vec<_> =
             blocks.iter().map(|block| (block.id, block.console.with(|term| term.text()))).collect();

@@ -13,11 +13,14 @@ async fn write(
     encode: impl FnOnce(&Terminal, &mut Vec<u8>),
 ) -> Result<()> {
     let block = call.server.blocks.find(block)?;
-    block
-        .console
-        .write(call.key, encode)
-        .await
-        .map_err(|error| error.kind.with(format_args!("{}: {error}", block.id)))
+    tokio::select! {
+        biased;
+        taken = block.console.write(call.key, encode) => {
+            taken.map_err(|error| error.kind.with(format_args!("{}: {error}", block.id)))
+        }
+        // The input stays queued. The program may never read it, and the connection would stay too.
+        () = call.peer.gone() => Ok(()),
+    }
 }
 
 impl Handler for SendText {

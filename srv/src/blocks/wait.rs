@@ -25,11 +25,7 @@ enum Condition {
 
 impl Handler for Wait {
     async fn handle(self, call: &Call) -> Result<Vec<Waited>> {
-        let blocks: Vec<_> = self
-            .blocks
-            .iter()
-            .map(|block| call.server.blocks.find(block))
-            .collect::<Result<_>>()?;
+        let blocks = call.server.blocks.find_each(&self.blocks)?;
         if blocks.is_empty() {
             fail!(InvalidParams, "name at least one block to wait for");
         }

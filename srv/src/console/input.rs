@@ -148,8 +148,8 @@ impl Console {
         if inner.input.bytes + item.bytes.len() > MAX_QUEUED {
             fail!(
                 TooLarge,
-                "the program is not reading, and {} MB of input are waiting for it",
-                inner.input.bytes >> 20
+                "over {} MB of input would be waiting for the program; send more once it has read that",
+                MAX_QUEUED >> 20
             );
         }
         match &mut inner.input.held {

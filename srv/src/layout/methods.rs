@@ -1,5 +1,6 @@
 //! The `layout.*`, `tab.*` and `workspace.*` methods.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use futures_util::future::join_all;
@@ -123,7 +124,8 @@ impl Handler for Arrange {
 impl Handler for Busy {
     async fn handle(self, call: &Call) -> Result<Vec<BlockId>> {
         let parents = blocking(procs::parents).await?;
-        let blocks = self.blocks.into_iter().filter_map(|id| call.server.blocks.get(id).ok());
+        let ids = BTreeSet::from_iter(self.blocks);
+        let blocks = ids.into_iter().filter_map(|id| call.server.blocks.get(id).ok());
         // It has no job, and `exec` has not made it something else.
         let waits = |info: &BlockInfo, pid| {
             let program = |argv: &[String]| Dialect::of(argv.get(..1)?);

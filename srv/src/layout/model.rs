@@ -145,7 +145,9 @@ impl Model {
         self.layout.workspaces.retain(|space| !space.tabs.is_empty());
         let (area, tab) = (self.area(), self.tab_mut(target)?);
         tree::split(tree::leaf(&mut tab.root, target).ok_or_else(|| gone(target))?, side, block);
-        if tab.root.blocks().len() > MAX_PANES || !tab.root.fits(area) {
+        if tab.root.blocks().len() > MAX_PANES {
+            fail!(Refused, "there is no room in a tab for over {MAX_PANES} panes; use a new tab");
+        } else if !tab.root.fits(area) {
             fail!(Refused, "there is no room to split {target} in {area}; use a new tab");
         }
         Ok(())

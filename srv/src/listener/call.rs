@@ -5,18 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use parking_lot::Mutex;
-use tokio::sync::{OnceCell, mpsc};
-use tokio::task::JoinSet;
 use troupe_proto::block::{Env, own_env};
 use troupe_proto::rpc::RequestKey;
 use troupe_proto::units::Seconds;
-use troupe_proto::view::Attach;
 use troupe_proto::{Method, Result};
 
+use super::Peer;
 use crate::blocks::Block;
 use crate::procs;
-use crate::registry::Caller;
 use crate::server::Server;
 
 /// Far longer than the keeper takes to answer.
@@ -99,55 +95,5 @@ impl Call {
             }
             None => Some(work.await),
         }
-    }
-}
-
-/// The far end of a connection.
-pub struct Peer {
-    pub pid: Option<u32>,
-    /// JSON messages for it, without their newlines. A slow reader makes senders wait.
-    pub out: mpsc::Sender<Vec<u8>>,
-    /// Set once the connection is to become a client's view.
-    pub attach: Mutex<Option<Attach>>,
-    /// Who it is to the registry, once that has been asked.
-    pub caller: OnceCell<Arc<Caller>>,
-    tasks: Mutex<JoinSet<()>>,
-}
-
-impl Peer {
-    pub fn new(pid: Option<u32>) -> (Arc<Peer>, mpsc::Receiver<Vec<u8>>) {
-        let (out, outgoing) = mpsc::channel(16);
-        (
-            Arc::new(Peer {
-                pid,
-                out,
-                caller: OnceCell::new(),
-                attach: Mutex::default(),
-                tasks: Mutex::default(),
-            }),
-            outgoing,
-        )
-    }
-
-    /// Runs `work` until it is done or the peer hangs up.
-    pub fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
-        let mut tasks = self.tasks.lock();
-        while tasks.try_join_next().is_some() {}
-        tasks.spawn(work);
-    }
-
-    pub(super) fn task_count(&self) -> usize {
-        let mut tasks = self.tasks.lock();
-        while tasks.try_join_next().is_some() {}
-        tasks.len()
-    }
-
-    /// Resolves when no task is left.
-    pub(super) async fn idle(&self) {
-        while std::future::poll_fn(|cx| self.tasks.lock().poll_join_next(cx)).await.is_some() {}
-    }
-
-    pub fn hang_up(&self) {
-        self.tasks.lock().abort_all();
     }
 }

@@ -1,8 +1,11 @@
 //! One connection: lines in, lines out.
 
+use std::convert::Infallible;
 use std::io;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, OwnedFd};
+use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt, Interest};
 use tokio::net::UnixStream;
@@ -12,9 +15,12 @@ use troupe_proto::rpc::MAX_REQUEST;
 
 use super::{Peer, dispatch};
 use crate::server::Server;
-use crate::view;
+use crate::{procs, view};
 
 const CHUNK: usize = 16 << 10;
+/// After a request or an answer of this size, freed memory is given back to the system.
+const HUGE: usize = 8 << 20;
+const STUCK: Duration = Duration::from_secs(1);
 
 struct Connection {
     server: Arc<Server>,
@@ -87,7 +93,11 @@ impl Connection {
             (start, self.searched) = (end + 1, end + 1);
             let before = self.output.len();
             if !std::mem::take(&mut self.skipping) && !line.is_empty() {
-                dispatch::answer(&server, &self.peer, line, &mut self.output).await;
+                tokio::select! {
+                    biased;
+                    () = dispatch::answer(&server, &self.peer, line, &mut self.output) => {}
+                    never = watch_for_leaving(&self.stream, &self.peer) => match never {},
+                }
             }
             if self.output.len() > before {
                 self.output.push(b'\n');
@@ -99,6 +109,7 @@ impl Connection {
             tokio::task::coop::consume_budget().await;
         }
         self.input.drain(..start);
+        let held = self.input.capacity();
         if self.input.len() > MAX_REQUEST && !self.skipping {
             let limit = MAX_REQUEST >> 20;
             let error = ErrorKind::TooLarge.with(format_args!(
@@ -111,6 +122,7 @@ impl Connection {
         if self.skipping || self.input.is_empty() {
             self.input.clear();
             self.input.shrink_to(2 * CHUNK);
+            give_back(held);
         }
         self.searched = self.input.len();
         self.flush().await
@@ -119,19 +131,15 @@ impl Connection {
     /// The peer has sent all that it will. If it only half closed, as `socat` does, it still gets
     /// the answers that it waits for.
     async fn finish(mut self) -> io::Result<()> {
-        if self.peer.task_count() == 0 && self.outgoing.is_empty() {
+        if self.peer.is_idle() && self.outgoing.is_empty() {
             return Ok(());
         }
-        let watched =
-            crate::procs::register(self.stream.as_fd().try_clone_to_owned()?, Interest::WRITABLE)?;
+        let mut closed = pin!(closed(self.stream.as_fd().try_clone_to_owned()?));
         loop {
             tokio::select! {
                 biased;
                 Some(message) = self.outgoing.recv() => self.send(message).await?,
-                ready = watched.writable() => match ready? {
-                    ready if ready.ready().is_write_closed() => return Ok(()),
-                    mut ready => ready.clear_ready(),
-                },
+                closed = &mut closed => return closed,
                 () = self.peer.idle() => return Ok(()),
             }
         }
@@ -139,13 +147,47 @@ impl Connection {
 
     async fn send(&mut self, mut message: Vec<u8>) -> io::Result<()> {
         message.push(b'\n');
-        self.stream.write_all(&message).await
+        self.stream.write_all(&message).await?;
+        let held = message.capacity();
+        drop(message);
+        give_back(held);
+        Ok(())
     }
 
     async fn flush(&mut self) -> io::Result<()> {
         self.stream.write_all(&self.output).await?;
+        let held = self.output.capacity();
         self.output.clear();
         self.output.shrink_to(8 * CHUNK);
+        give_back(held);
         Ok(())
+    }
+}
+
+/// Resolves once the peer can no longer read.
+async fn closed(stream: OwnedFd) -> io::Result<()> {
+    let watched = procs::register(stream, Interest::WRITABLE)?;
+    loop {
+        match watched.writable().await? {
+            ready if ready.ready().is_write_closed() => return Ok(()),
+            mut ready => ready.clear_ready(),
+        }
+    }
+}
+
+/// Nothing is read during a request, so one that is stuck would never learn that its peer has gone.
+async fn watch_for_leaving(stream: &UnixStream, peer: &Peer) -> Infallible {
+    tokio::time::sleep(STUCK).await;
+    if let Ok(stream) = stream.as_fd().try_clone_to_owned()
+        && closed(stream).await.is_ok()
+    {
+        peer.hang_up();
+    }
+    std::future::pending().await
+}
+
+fn give_back(freed: usize) {
+    if freed > HUGE {
+        procs::trim_memory();
     }
 }

@@ -4,7 +4,7 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
-use futures_util::future::BoxFuture;
+use futures_util::future::{BoxFuture, join_all};
 use serde_json::value::{RawValue, to_raw_value};
 use troupe_proto::error::Doing;
 use troupe_proto::method::Manner;
@@ -15,37 +15,106 @@ use troupe_proto::{Error, ErrorKind, PROTOCOL, Result, VERSION, fail};
 use super::{Call, Handler, Peer};
 use crate::server::Server;
 
-const MAX_WAITING: usize = 4096;
 const MAX_BATCH: usize = 10_000;
+/// A batch's answers go out together, so all of them are held at once.
+const MAX_BATCH_ANSWERS: usize = 64 << 20;
+/// Parsed, a value of two bytes takes dozens.
+const MAX_VALUES: usize = 250_000;
 
 type Work = BoxFuture<'static, Result<Box<RawValue>>>;
+/// The rest of a request that waits. It gives the answer, which for a notification is empty.
+type Later = BoxFuture<'static, Vec<u8>>;
 
 /// Carries out the request or batch in `line`, and appends the answer, if it has one yet, to `out`.
-/// A request that waits is answered later, through the peer.
+/// One that waits is answered later, through the peer.
 pub async fn answer(server: &Arc<Server>, peer: &Arc<Peer>, line: &[u8], out: &mut Vec<u8>) {
-    if !line.trim_ascii_start().starts_with(b"[") {
-        return answer_one(server, peer, line, out, false).await;
-    }
-    let batch = match serde_json::from_slice::<Vec<&RawValue>>(line) {
-        Ok(batch) if (1..=MAX_BATCH).contains(&batch.len()) => batch,
-        Ok(_) => {
-            return refuse(
-                ErrorKind::InvalidRequest
-                    .with(format_args!("a batch holds 1 to {MAX_BATCH} requests")),
-                out,
-            );
-        }
-        Err(cause) => return refuse(unreadable(&cause), out),
+    let later = match line.trim_ascii_start().starts_with(b"[") {
+        true => answer_batch(server, peer, line, out).await,
+        false => answer_one(server, peer, line, out, check_values(line)).await,
     };
-    let mut answers = Vec::new();
+    if let Some(later) = later {
+        let sender = peer.out.clone();
+        peer.spawn(async move {
+            let answer = later.await;
+            if !answer.is_empty() {
+                let _ = sender.send(answer).await;
+            }
+        });
+    }
+}
+
+fn check_values(line: &[u8]) -> Result<()> {
+    if line.len() > MAX_VALUES && count_values(line) > MAX_VALUES {
+        fail!(TooLarge, "a request holds at most {MAX_VALUES} values; send it in parts");
+    }
+    Ok(())
+}
+
+/// Counts the commas outside strings, which takes no memory.
+fn count_values(json: &[u8]) -> usize {
+    let (mut count, mut rest, mut quoted) = (1, json, false);
+    while let Some(at) = memchr::memchr3(b',', b'"', b'\\', rest) {
+        count += usize::from(rest[at] == b',' && !quoted);
+        quoted ^= rest[at] == b'"';
+        rest = rest.get(at + 1 + usize::from(rest[at] == b'\\')..).unwrap_or_default();
+    }
+    count
+}
+
+async fn answer_batch(
+    server: &Arc<Server>,
+    peer: &Arc<Peer>,
+    line: &[u8],
+    out: &mut Vec<u8>,
+) -> Option<Later> {
+    let batch = read_batch(line).map_err(|error| refuse(error, out)).ok()?;
+    let (mut answers, mut waiting, mut held) = (Vec::new(), Vec::new(), 0);
     for request in batch {
+        let allowed = check_answers(held);
         let mut answer = Vec::new();
-        answer_one(server, peer, request.get().as_bytes(), &mut answer, true).await;
-        answers.extend((!answer.is_empty()).then_some(answer));
+        waiting
+            .extend(answer_one(server, peer, request.get().as_bytes(), &mut answer, allowed).await);
+        held += answer.len();
+        answers.push(answer);
+        tokio::task::coop::consume_budget().await;
     }
-    if !answers.is_empty() {
-        out.extend([&b"["[..], &answers.join(&b','), b"]"].concat());
+    if waiting.is_empty() {
+        write_list(answers, out);
+        return None;
     }
+    Some(Box::pin(async move {
+        answers.extend(join_all(waiting).await);
+        let mut list = Vec::new();
+        write_list(answers, &mut list);
+        list
+    }))
+}
+
+fn check_answers(held: usize) -> Result<()> {
+    if held > MAX_BATCH_ANSWERS {
+        let limit = MAX_BATCH_ANSWERS >> 20;
+        fail!(TooLarge, "not carried out: the batch's answers are over {limit} MB; send it again");
+    }
+    Ok(())
+}
+
+fn read_batch(line: &[u8]) -> Result<Vec<&RawValue>> {
+    check_values(line)?;
+    let batch: Vec<_> = serde_json::from_slice(line).map_err(|cause| unreadable(&cause))?;
+    if !(1..=MAX_BATCH).contains(&batch.len()) {
+        fail!(InvalidRequest, "a batch holds 1 to {MAX_BATCH} requests");
+    }
+    Ok(batch)
+}
+
+/// Notifications have no answer, and a batch of them has no list.
+fn write_list(answers: Vec<Vec<u8>>, out: &mut Vec<u8>) {
+    let start = out.len();
+    for answer in answers.into_iter().filter(|answer| !answer.is_empty()) {
+        out.push(if out.len() == start { b'[' } else { b',' });
+        out.extend(answer);
+    }
+    out.extend((out.len() > start).then_some(b']'));
 }
 
 async fn answer_one(
@@ -53,35 +122,33 @@ async fn answer_one(
     peer: &Arc<Peer>,
     line: &[u8],
     out: &mut Vec<u8>,
-    in_batch: bool,
-) {
-    let request: Request = match serde_json::from_slice(line) {
-        Ok(request) => request,
-        Err(cause) => return refuse(unreadable(&cause), out),
-    };
+    allowed: Result<()>,
+) -> Option<Later> {
+    let request: Request =
+        serde_json::from_slice(line).map_err(|cause| refuse(unreadable(&cause), out)).ok()?;
     let call = Call {
         server: server.clone(),
         peer: peer.clone(),
         key: request.key,
         waited: request.waited.map(|w| w.0),
     };
-    let outcome = match prepare(&request, call) {
-        Ok((Manner::Waits, _)) if peer.task_count() >= MAX_WAITING => Err(ErrorKind::TooLarge
-            .with(format_args!("{MAX_WAITING} requests are already waiting on this connection"))),
-        Ok((Manner::Waits, work)) if !in_batch => {
-            let (id, sender) = (request.id.map(ToOwned::to_owned), peer.out.clone());
-            return peer.spawn(async move {
-                let mut answer = Vec::new();
-                write(id.as_deref(), work.await, &mut answer);
-                if !answer.is_empty() {
-                    let _ = sender.send(answer).await;
-                }
-            });
-        }
+    let outcome = match allowed.and_then(|()| prepare(&request, call)) {
+        Ok((Manner::Waits, work)) => match peer.place_to_wait() {
+            Ok(place) => {
+                let id = request.id.map(ToOwned::to_owned);
+                return Some(Box::pin(async move {
+                    let (_place, mut answer) = (place, Vec::new());
+                    write(id.as_deref(), work.await, &mut answer);
+                    answer
+                }));
+            }
+            Err(error) => Err(error),
+        },
         Ok((_, work)) => work.await,
         Err(error) => Err(error),
     };
     write(request.id, outcome, out);
+    None
 }
 
 /// Answers a line that is not a request.
@@ -137,4 +204,15 @@ fn work<M: Handler>(params: &str, call: Call) -> Result<(Manner, Work)> {
         outcome.unwrap_or_else(|_| fail!(Failed, "{} panicked; see the server's log", M::NAME))
     });
     Ok((M::MANNER, guarded.boxed()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn commas_in_strings_are_not_values() {
+        assert_eq!(count_values(br#"["a,b", "\",", "\\", {"c": 1, "d": 2}]"#), 5);
+        assert_eq!(count_values(br#""cut short \"#), 1);
+    }
 }

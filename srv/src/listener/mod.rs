@@ -3,6 +3,7 @@
 mod call;
 mod connection;
 mod dispatch;
+mod peer;
 mod socket;
 
 use std::convert::Infallible;
@@ -13,8 +14,9 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use troupe_proto::Result;
 use troupe_proto::error::Doing;
 
-pub use self::call::{Call, Handler, Peer};
+pub use self::call::{Call, Handler};
 pub use self::dispatch::answer;
+pub use self::peer::Peer;
 pub use self::socket::{Socket, link};
 use crate::actor::{Actor, Address, Task};
 use crate::server::Server;

@@ -6,6 +6,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use troupe_proto::paths::MAX_PATH;
+
 /// The main checkout's root, for any worktree or subfolder of a git repository; else the folder itself.
 pub fn root(folder: &Path) -> PathBuf {
     Checkout::of(folder).map_or_else(|| resolve(folder), |checkout| checkout.project)
@@ -24,7 +26,8 @@ pub struct Checkout {
 
 impl Checkout {
     pub fn of(folder: &Path) -> Option<Checkout> {
-        resolve(folder).ancestors().find_map(Checkout::at)
+        let folder = resolve(folder);
+        folder.ancestors().filter(|top| top.as_os_str().len() <= MAX_PATH).find_map(Checkout::at)
     }
 
     fn at(top: &Path) -> Option<Checkout> {

@@ -7,6 +7,7 @@ use troupe_proto::fact::{Facts, ListFacts, Receive, Share, Shared};
 use troupe_proto::mail::{
     ListMail, Message, Page, ReadMail, SendMail, Sent, ShowMail, Unread, WaitMail,
 };
+use troupe_proto::paths::MAX_PATH;
 use troupe_proto::presence::{
     Acting, Answer, ListSessions, Presence, Register, ReportSession, Roster, Sessions, SetStatus,
     Who,
@@ -55,8 +56,8 @@ impl Handler for SetStatus {
 }
 
 fn project_of(workspace: &Path) -> Result<PathBuf> {
-    if !workspace.is_absolute() || workspace.as_os_str().len() > 4096 {
-        fail!(InvalidParams, "a workspace is an absolute path of up to 4,096 bytes");
+    if !workspace.is_absolute() || workspace.as_os_str().len() > MAX_PATH {
+        fail!(InvalidParams, "a workspace is an absolute path of up to {MAX_PATH} bytes");
     }
     Ok(project::root(workspace))
 }

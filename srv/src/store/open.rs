@@ -87,10 +87,12 @@ pub fn memory() -> Result<Connection> {
 fn prepare(db: Connection) -> Result<Connection, Unusable> {
     // A failed open must leave the files as they were, to be set aside.
     db.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-    // An exclusive lock spares the WAL its mapped index, which would fault on a full disk.
+    // An exclusive lock spares the WAL its mapped index, which would fault on a full disk. Without a
+    // limit it would stay as long as the largest transaction made it.
     db.execute_batch(
         "PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL;
-         PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON; PRAGMA cache_size = -1024;",
+         PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON; PRAGMA cache_size = -1024;
+         PRAGMA journal_size_limit = 4194304;",
     )?;
     let verdict: String = db.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
     if verdict != "ok" {

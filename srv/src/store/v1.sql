@@ -3,6 +3,8 @@ CREATE TABLE blocks (id INTEGER PRIMARY KEY AUTOINCREMENT, record TEXT NOT NULL)
 
 CREATE TABLE events (seq INTEGER PRIMARY KEY, event TEXT NOT NULL) STRICT;
 CREATE INDEX notifications ON events (event ->> 'block') WHERE event ->> 'type' = 'notification';
+CREATE INDEX details ON events (event ->> 'block')
+    WHERE event ->> 'type' IN ('block.renamed', 'agent.state');
 
 -- Where each unanswered `block.wait` began to look for its text, should it be sent again.
 CREATE TABLE waits (

@@ -14,6 +14,10 @@ use super::{Books, Mailbox, Me, Ruled, Seat, category, check_label, ms};
 use crate::store::Json;
 
 pub const MAX_UNREAD: u64 = 1000;
+/// From one sender to one audience. Reading does not end a broadcast, so nothing else bounds them.
+const MAX_BROADCASTS: i64 = 10_000;
+/// Mail that was read goes early once this many messages are newer, unless it has a key.
+const READ_KEPT: i64 = 20_000;
 const LIFETIME: Duration = Duration::from_secs(12 * 3600);
 const MAX_LIFETIME: Duration = Duration::from_secs(30 * 24 * 3600);
 
@@ -94,6 +98,16 @@ impl Books<'_> {
                 "the mailbox of {party} is full, with {MAX_UNREAD} unread; send again once it has read some"
             );
         }
+        let sent =
+            "SELECT count(*) FROM mail WHERE audience = ? AND state != 'read' AND sender = ?";
+        if recipient.party.is_none()
+            && self.number(sent, (&recipient.audience, &me.mailbox))? >= MAX_BROADCASTS
+        {
+            fail!(
+                Refused,
+                "{MAX_BROADCASTS} broadcasts of yours have yet to expire; wait, and give them a shorter lifetime"
+            );
+        }
         let wakes = priority >= Priority::Normal
             && recipient.seat.as_ref().is_some_and(|seat| may_wake(me, seat));
         if let Some(seat) = &recipient.seat {
@@ -152,6 +166,10 @@ impl Books<'_> {
             "INSERT INTO mail VALUES (?, ?, ?, 'queued', ?, ?, ?, ?, ?, ?)",
             (id, audience, sender, wakes, at, expires, key, spelt, Json(&message)),
         )?;
+        if id % 256 == 0 {
+            let sql = "DELETE FROM mail WHERE id <= ? AND state = 'read' AND key IS NULL";
+            self.run(sql, [id - READ_KEPT])?;
+        }
         self.effects.arrived.insert(audience.clone());
         self.effects.changed.extend(message.to.map(|_| audience.clone()));
         if message.to == Some(Party::User) {

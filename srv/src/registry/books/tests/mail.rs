@@ -49,6 +49,34 @@ fn a_full_mailbox_refuses_and_evicts_nothing() {
 }
 
 #[test]
+fn a_sender_has_at_most_10_000_broadcasts_and_others_still_send_theirs() {
+    let mut office = Office::new();
+    let (chatty, other) = (office.block("/app"), office.block("/app"));
+    office.send(&chatty, "all", "first");
+    let copies = "WITH RECURSIVE ids (n) AS (SELECT 2 UNION SELECT n + 1 FROM ids WHERE n < 9999)
+        INSERT INTO mail SELECT n, audience, sender, state, wakes, at, expires, key, spelt, message
+        FROM ids, mail";
+    office.db.execute(copies, []).unwrap();
+    office.send(&chatty, "all", "last");
+    refusal(office.try_send(&chatty, mail("all", "one too many")), ErrorKind::Refused);
+    office.send(&chatty, "b2", "direct");
+    office.send(&other, "all", "another's");
+}
+
+#[test]
+fn only_mail_that_was_read_and_has_no_key_makes_way_for_20_000_newer_messages() {
+    let office = Office::new();
+    let read = office.send(&user(), "user", "read");
+    let with_key = office.try_send(&user(), keyed("user", "read too")).unwrap();
+    office.read(&user());
+    let [unread, broadcast] = ["user", "all"].map(|to| office.send(&user(), to, "unread"));
+    office.db.execute("UPDATE sqlite_sequence SET seq = 20479 WHERE name = 'mail'", []).unwrap();
+    office.send(&user(), "user", "newest");
+    let is_kept = |id| office.state(&user(), id).is_ok();
+    assert_eq!([read, with_key, unread, broadcast].map(is_kept), [false, true, true, true]);
+}
+
+#[test]
 fn a_sender_is_told_of_direct_mail_that_expired_unread() {
     let mut office = Office::new();
     let (sender, reader) = (office.block("/app"), office.block("/app"));
