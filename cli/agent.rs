@@ -8,7 +8,7 @@ use troupe_proto::text::printable;
 use troupe_proto::units::{Seconds, Timestamp};
 
 use crate::call;
-use crate::output::{self, Failure, Format, Outcome, text_or_stdin};
+use crate::output::{self, Failure, Format, Outcome, prose};
 
 const STOPPED_AT_DIALOG: i32 = 3;
 
@@ -72,7 +72,7 @@ impl Command {
                     (_, true) => Follow::Queued,
                     _ => Follow::Submitted,
                 };
-                let text = text_or_stdin(text)?;
+                let text = prose(text)?;
                 let prompted =
                     call(&Prompt { block: block.clone(), text, until, command, timeout })?;
                 format.print(&prompted, print_prompted)?;

@@ -7,7 +7,7 @@ use troupe_proto::mail::{
 use troupe_proto::text::clip;
 use troupe_proto::units::Seconds;
 
-use crate::output::{self, Format, Outcome, text_or_stdin};
+use crate::output::{self, Format, Outcome, prose};
 use crate::registry::{As, ask};
 
 #[derive(clap::Subcommand)]
@@ -85,7 +85,7 @@ impl Command {
     pub fn run(self) -> Outcome {
         match self {
             Command::Send { to, text, key, category, priority, privacy, lifetime, me, format } => {
-                let (r#as, text) = (me.acting(), text_or_stdin(text)?);
+                let (r#as, text) = (me.acting(), prose(text)?);
                 let sent =
                     ask(&SendMail { r#as, to, text, category, priority, privacy, lifetime, key })?;
                 format.print(sent, |sent| output::line(sent.id))

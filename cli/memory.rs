@@ -11,7 +11,7 @@ use troupe_proto::memory::{
 use troupe_proto::units::Timestamp;
 
 use crate::call;
-use crate::output::{self, Failure, Format, Outcome, text_or_stdin};
+use crate::output::{self, Failure, Format, Outcome, prose};
 
 #[derive(clap::Subcommand)]
 #[command(defer = true)]
@@ -93,7 +93,7 @@ impl Command {
     pub fn run(self) -> Outcome {
         match self {
             Command::Add { name, text, of } => {
-                let (text, scope) = (text_or_stdin(text)?, of.scope().unwrap_or_default());
+                let (text, scope) = (prose(text)?, of.scope().unwrap_or_default());
                 if let Some(previous) =
                     call(&Add { name, text, scope, place: of.place() })?.previous
                 {

@@ -163,3 +163,17 @@ pub fn text_or_stdin(text: String) -> Outcome<String> {
         text
     })
 }
+
+/// As [`text_or_stdin`], for words to an agent. They may begin with a dash, as a list does, but a lone
+/// `--word` is a mistyped option.
+pub fn prose(text: String) -> Outcome<String> {
+    let is_word = |name: &str| {
+        name.starts_with(|c: char| c.is_ascii_alphabetic()) && !name.contains(char::is_whitespace)
+    };
+    if text.strip_prefix("--").is_some_and(is_word) && !std::env::args_os().any(|arg| arg == "--") {
+        return Err(Failure::usage(format_args!(
+            "no option {text}, and no text; if that is the text, put -- before it"
+        )));
+    }
+    text_or_stdin(text)
+}

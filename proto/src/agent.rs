@@ -8,6 +8,9 @@ use crate::block::Env;
 use crate::units::{Seconds, Timestamp};
 use crate::{BlockId, params, replies, words};
 
+/// Set for each agent that we launch, and so for the jobs that it leaves behind.
+pub const AGENT_VARIABLE: &str = "TROUPE_AGENT";
+
 replies! {
     #[derive(Copy, Eq, Hash)]
     pub enum AgentKind {

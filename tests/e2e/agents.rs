@@ -73,6 +73,7 @@ fn goes_through_every_state(agents: &Agents, block: &str, deny: &str, refused: &
         assert_eq!(agents.ask(block, text), "MOCK-OK\n", "{text}");
         agents.api.wait_prompt(text.trim());
     }
+    assert_eq!(agents.ask(block, "# no\u{200b} note @@say text"), "text\n");
     assert!(!exists("ran"));
 }
 

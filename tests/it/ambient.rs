@@ -295,3 +295,14 @@ fn the_tui_shows_the_title_types_the_suggestion_without_sending_it_and_catches_u
     host.wait_text("Mended the form");
     assert_eq!(agents.api.prompts().len(), 2);
 }
+
+#[test]
+fn a_command_of_the_cli_is_no_turn() {
+    let agents = agents("[ambient]\noff = ['title', 'title_recovery', 'suggestion']\n");
+    let block = agents.start(&[]);
+    agents.wait_block(&block, |info| info["agent"]["session_id"].is_string());
+    agents.ok(&["prompt", &block, "/compact", "--command", "--wait"]);
+    assert_eq!(agents.ok(&["catch-up"]), "");
+    agents.ask(&block, "the first turn");
+    agents.wait_outcome("running_summary", "accepted", 1);
+}

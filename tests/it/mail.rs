@@ -232,3 +232,15 @@ fn ten_thousand_keyed_messages_are_stored_and_read_once_in_order_while_the_serve
     });
     assert_eq!(sandbox.ok(&["mail", "send", "user", "the next id counts all"]), "m10001\n");
 }
+
+#[test]
+fn a_mistyped_option_is_not_taken_for_the_text() {
+    let sandbox = Sandbox::new();
+    for command in [&["mail", "send", "user"][..], &["memory", "add", "x"], &["prompt", "b1"]] {
+        sandbox.run(&[command, &["--typo"]].concat()).assert_error(2, "no option --typo");
+    }
+    sandbox.ok(&["mail", "send", "user", "--force was the cause"]);
+    sandbox.ok(&["mail", "send", "user", "--", "--force"]);
+    let mail = sandbox.json(&["mail", "ls"]);
+    assert_eq!([&mail[0]["text"], &mail[1]["text"]], ["--force was the cause", "--force"]);
+}

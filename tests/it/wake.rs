@@ -158,6 +158,29 @@ fn a_job_that_an_agent_left_in_the_background_is_not_the_user() {
 }
 
 #[test]
+fn a_job_that_outlives_its_agent_is_not_the_user() {
+    for leaving in ["os.setsid()", "os.setpgrp()"] {
+        let agents = Agents::new(Cli::Fake);
+        agents.ok(&["ambient", "off"]);
+        let (block, users) = (agents.new_block(&[]), agents.new_block(&["--", "cat"]));
+        let job = format!("read _ < go; troupe rm {users} 2>&1 | troupe mail send user -");
+        agents
+            .write("job.py", format!("import os\n{leaving}\nif not os.fork(): os.system({job:?})"));
+        agents.sh("mkfifo go").ok();
+        agents.ok(&["run", &block, "true"]);
+        agents.ok(&["send", &block, "claude", "--enter"]);
+        agents.wait_state(&block, "idle");
+        agents.ask(&block, "@@bash python3 job.py > /dev/null 2>&1");
+        agents.ok(&["keys", &block, "C-c"]);
+        agents.wait_block(&block, |info| info["agent"].is_null());
+        agents.sh("echo > go").ok();
+        agents.ok(&["mail", "wait"]);
+        let mail = agents.ok(&["mail", "read"]);
+        assert!(mail.contains("m1 from b1 ") && mail.contains("did not start b2"), "{mail}");
+    }
+}
+
+#[test]
 fn an_agent_cannot_end_the_users_blocks_by_closing_their_tab_or_workspace() {
     let agents = Agents::new(Cli::Fake);
     let [block, users] = ["claude", "cat"].map(|program| agents.new_block(&["--", program]));

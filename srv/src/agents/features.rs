@@ -2,10 +2,8 @@
 
 use std::sync::Arc;
 
-use troupe_proto::agent::Origin;
-
 use super::adapters::{ContextHooks, Extras};
-use super::{Happening, Hook};
+use super::{Happening, Hook, NewPrompt};
 use crate::blocks::Block;
 use crate::delivery;
 use crate::registry::courier;
@@ -43,8 +41,14 @@ pub async fn before_prompt(server: &Arc<Server>, block: &Arc<Block>, is_command:
 }
 
 /// Called when a prompt is about to be typed. What it returns goes in front, in the same message.
-pub async fn preface(server: &Arc<Server>, block: &Arc<Block>, origin: Origin) -> Option<String> {
-    let prefaces =
-        [delivery::preface(server, block).await, courier::preface(server, block, origin).await];
-    prefaces.into_iter().flatten().reduce(|memory, mail| format!("{memory}\n\n{mail}"))
+pub async fn preface(server: &Arc<Server>, block: &Arc<Block>, new: &NewPrompt) -> Option<String> {
+    // Mail is asked even for a command, or it would take that for its last wake-up going in.
+    let mail = courier::preface(server, block, new.origin).await;
+    let memory = if new.command { None } else { delivery::preface(server, block).await };
+    memory.into_iter().chain(mail).reduce(|memory, mail| format!("{memory}\n\n{mail}"))
+}
+
+/// Called when a prompt that was given its preface goes back to the queue, with nothing typed.
+pub async fn put_back(server: &Arc<Server>, block: &Arc<Block>) {
+    delivery::put_back(server, block).await;
 }

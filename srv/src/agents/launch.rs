@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use troupe_keeper::Exit;
 use troupe_proto::BlockInfo;
-use troupe_proto::agent::{self, AgentKind, AgentState, Wanted};
+use troupe_proto::agent::{self, AGENT_VARIABLE, AgentKind, AgentState, Wanted};
 use troupe_proto::block::Env;
 use troupe_proto::units::Timestamp;
 
@@ -85,7 +85,7 @@ pub fn prepare_run(server: &Server, block: &Block, launch: &mut Launch) {
             let cwd = cwd.flatten();
             launch.cwd = cwd.filter(|cwd| moved && cwd.is_dir()).unwrap_or(launch.cwd.clone());
         }
-        core.extend(server, block, &mut launch.argv);
+        core.extend(server, block, &mut launch.argv, &mut launch.env);
     } else if let Some(resume) = &mut core.memory.resume {
         resume.stage = Stage::Due(now);
     }
@@ -128,7 +128,7 @@ pub fn prepare_typed(server: &Server, block: &Block, wanted: Wanted) -> Option<a
             agent::Launch { argv: core.resume_argv(now)?, env, cwd }
         }
     };
-    core.extend(server, block, &mut launch.argv);
+    core.extend(server, block, &mut launch.argv, &mut launch.env);
     drop(core);
     drop(block.agent.publish(server, block));
     Some(launch)
@@ -162,7 +162,8 @@ impl Core {
     }
 
     /// Our flags go before the user's, after any subcommand. A full disk costs only the hooks.
-    fn extend(&mut self, server: &Server, block: &Block, argv: &mut Vec<String>) {
+    fn extend(&mut self, server: &Server, block: &Block, argv: &mut Vec<String>, env: &mut Env) {
+        env.insert(AGENT_VARIABLE.into(), "1".into());
         let Some(cli) = Adapter::parse(argv) else { return };
         let folder = block.run_folder();
         let added = std::fs::create_dir_all(&folder)

@@ -58,6 +58,12 @@ pub fn happened(server: &Server, block: &Arc<Block>, happening: &Happening) {
             });
             (Vec::from_iter(due), Some(Entry::User(text)))
         }
+        // One of the CLI's own commands: a turn would have left a reply or an error in the transcript.
+        Happening::TurnEnded { outcome: Outcome::Ended, .. }
+            if block.agent.standing().is_some_and(|standing| standing.transcript.is_some()) =>
+        {
+            return;
+        }
         Happening::TurnEnded { outcome, .. } => {
             let reply = if let Outcome::Replied(reply) = outcome { Some(reply) } else { None };
             let due = change(block, |notes| {

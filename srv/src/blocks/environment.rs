@@ -12,6 +12,7 @@ use crate::server::Server;
 /// block. Claude Code, for one, saves no transcript when it believes that it is a child session.
 /// A final `*` matches any ending.
 const MARKERS: &[&str] = &[
+    troupe_proto::agent::AGENT_VARIABLE,
     "ALACRITTY_*",
     "CLAUDECODE",
     "CLAUDE_CODE_CHILD_SESSION",

@@ -4,7 +4,7 @@ use std::os::fd::OwnedFd;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Mode, OFlags};
-use rustix::termios::{QueueSelector, tcflush};
+use rustix::termios::{QueueSelector, SpecialCodeIndex, tcflush, tcgetattr};
 use tokio::sync::oneshot;
 use troupe_proto::error::Doing;
 use troupe_proto::{ErrorKind, Result};
@@ -39,6 +39,12 @@ impl Reserved<'_> {
         self.console.inner.lock().jump_hold(bytes.to_vec(), done);
         self.console.wake_pump.notify_one();
         taken.await.map_err(|_| ErrorKind::NotRunning.with("the program ended"))
+    }
+
+    /// In line mode, hands the program what was written of a line, without ending the line.
+    pub async fn hand_over(&self) -> Result<()> {
+        let modes = tcgetattr(&self.slave).doing("read the terminal's modes")?;
+        self.write(&[modes.special_codes[SpecialCodeIndex::VEOF]]).await
     }
 
     pub fn is_all_read(&self) -> bool {

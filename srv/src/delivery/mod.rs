@@ -22,7 +22,7 @@ pub use self::actor::{Delivery, DeliveryMsg};
 use self::actor::{on_ledger, with_state};
 pub use self::hooks::commands as hook_commands;
 use self::state::{Conversation, Suspect};
-pub use self::typed::{before_prompt, preface};
+pub use self::typed::{before_prompt, preface, put_back};
 use crate::agents::{Beginning, Happening, Hook, HookEvent, Standing};
 use crate::blocks::Block;
 use crate::listener::{Call, Handler};

@@ -154,6 +154,11 @@ pub async fn preface(server: &Server, block: &Arc<Block>) -> Option<String> {
     Some(fetch(server, block, Carrier::Typed, Ask { part: 1, key: None }).await?.text)
 }
 
+/// The last preface was not typed after all, which is no failure.
+pub async fn put_back(server: &Server, block: &Block) {
+    on_ledger(server, block, |ledger, _| ledger.typing_put_off()).await;
+}
+
 /// A prompt went in: the one that we typed last, or else one with this text.
 pub async fn confirm(server: &Server, block: &Block, text: Option<&str>) {
     let Some(revision) = due(server, block).await.and_then(|event| event.typing()) else { return };

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use troupe_proto::BlockId;
+use troupe_proto::agent::AGENT_VARIABLE;
 use troupe_proto::block::TREE_VARIABLE;
 use troupe_proto::presence::ProcessId;
 
@@ -85,16 +86,22 @@ pub(super) async fn caller(call: &Call) -> Arc<Caller> {
 /// The block whose agent left this process running in a session of its own, as an agent's shell tool
 /// does with a background job. Such a job must not pass for the user.
 pub(super) fn detached_from(server: &Server, line: &[ProcessId]) -> Option<BlockId> {
-    let marker = |process: &ProcessId| {
-        let mut variables = procs::environ(process.pid)?.into_iter();
-        variables
-            .find(|(name, _)| name == TREE_VARIABLE)
-            .map(|(_, marker)| (process.started, marker))
-    };
-    let (started, marker) = line.iter().map_while(marker).last()?;
+    let marked = |process| Some((process, variable(process, TREE_VARIABLE)?));
+    let (job, marker) = line.iter().map_while(marked).last()?;
     let block = server.blocks.all().into_iter().find(|block| block.marker().1 == marker)?;
-    // What is older than the agent, such as an editor, a person opened from the block's shell.
-    (procs::process(block.agent.details()?.pid)?.started <= started).then_some(block.id)
+    // For an agent that we did not launch. What is older, such as an editor, a person opened.
+    let is_younger = || Some(procs::process(block.agent.details()?.pid)?.started <= job.started);
+    (descends_from_agent(job) || is_younger()?).then_some(block.id)
+}
+
+/// Whether an agent that we launched started it, whether or not that is still running.
+pub(super) fn descends_from_agent(process: &ProcessId) -> bool {
+    variable(process, AGENT_VARIABLE).is_some()
+}
+
+fn variable(process: &ProcessId, wanted: &str) -> Option<String> {
+    let mut variables = procs::environ(process.pid)?.into_iter();
+    variables.find_map(|(name, value)| (name == wanted).then_some(value))
 }
 
 impl World for Surroundings {

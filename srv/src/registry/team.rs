@@ -4,7 +4,7 @@ use troupe_proto::presence::Party;
 use troupe_proto::{Result, fail};
 
 use super::consult;
-use super::surroundings::{caller, detached_from};
+use super::surroundings::{caller, descends_from_agent, detached_from};
 use crate::agents::Details;
 use crate::blocks::{Block, Directory};
 use crate::listener::Call;
@@ -19,8 +19,10 @@ pub async fn calling_agent(call: &Call) -> Result<Option<Party>> {
             let runs_agent = call.server.blocks.get(id).is_ok_and(|block| {
                 block.info().agent.is_some() && block.agent.details().is_none_or(is_above)
             });
-            let is_its_job =
-                || call.block().is_none() && detached_from(&call.server, &caller.line).is_some();
+            let is_its_job = || match call.block() {
+                Some(_) => caller.line.first().is_some_and(descends_from_agent),
+                None => detached_from(&call.server, &caller.line).is_some(),
+            };
             Ok((runs_agent || caller.is_mcp || is_its_job()).then_some(Party::Block(id)))
         }
         None if caller.is_mcp => {

@@ -161,6 +161,59 @@ fn a_prompt_for_an_agent_that_exits_never_reaches_its_shell() {
 }
 
 #[test]
+fn what_an_agent_dies_without_reading_is_not_run_by_its_shell() {
+    // The server is stopped meanwhile, so that the shell reads before anything can be taken back.
+    let script = r#"
+import os, select, signal, sys, tty
+pastes = sys.argv[2] == "pastes"
+if pastes:
+    tty.setraw(0)
+os.write(1, b"\x1b[?2004h" * pastes + b"\x1b]7501;state=idle\x07")
+if pastes:
+    os.read(0, 6)
+select.select([0], [], [])
+os.kill(int(sys.argv[1]), signal.SIGSTOP)
+os.kill(os.getpid(), signal.SIGKILL)
+"#;
+    for (reads, text) in [("pastes", "touch leaked\ntouch leaked\n#"), ("lines", "touch leaked")] {
+        let agents = fake();
+        agents.write("agent.py", script);
+        let block = agents.new_block(&[]);
+        let server = agents.json(&["server", "status"])["pid"].as_u64().unwrap() as u32;
+        agents.ok(&["run", &block, "true"]);
+        let line = format!("python3 agent.py {server} {reads}; : > back");
+        agents.ok(&["send", &block, &line, "--enter"]);
+        agents.wait_state(&block, "idle");
+        let asked = agents.spawn(&["prompt", &block, text]);
+        troupe_dev::wait_until("the shell is back", || agents.home().join("back").exists());
+        signal(server, Signal::CONT);
+        asked.finish().assert_error(1, "exited first");
+        agents.ok(&["send", &block, "echo $((6*7))", "--enter"]);
+        agents.wait_text(&block, "42\n");
+        assert!(!agents.sh("ls").ok().contains("leaked"), "{reads}");
+    }
+}
+
+#[test]
+fn an_agent_under_a_shell_gets_a_prompt_whole_whether_it_reads_pastes_or_lines() {
+    let agents = fake();
+    let text = format!("{}end", "a line of café text\n\n".repeat(50));
+    agents.ask(&typed(&agents, "claude"), &text);
+    agents.api.wait_prompt(&text);
+
+    let script = r#"
+print("\x1b]7501;state=idle\x07", end="", flush=True)
+open("got", "w").write(input())
+print("\x1b]7501;state=working\x07", flush=True)
+input()
+"#;
+    agents.write("agent.py", script);
+    let (block, line) = (typed(&agents, "python3 agent.py"), "word ".repeat(2000) + "end");
+    agents.ok(&["prompt", &block, &line]);
+    assert_eq!(agents.sh("cat got").ok(), line);
+}
+
+#[test]
 fn a_prompt_waits_while_its_agent_is_suspended() {
     let agents = fake();
     let block = typed(&agents, "claude");

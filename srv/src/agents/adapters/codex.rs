@@ -6,12 +6,13 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use troupe_proto::VERSION;
 use troupe_proto::agent::{AgentKind, Outcome};
 use troupe_proto::presence::HARMLESS_TOOLS;
 
 use super::{
-    Adapter, Args, ContextHooks, Extras, Located, Missed, Search, Syntax, hook_command, items,
-    text_of,
+    Adapter, Args, ContextHooks, Extras, Inbox, Located, Missed, Search, Syntax, hook_command,
+    items, text_of,
 };
 use crate::agents::screen::{Rules, pattern};
 use crate::agents::transcript::Entry;
@@ -19,6 +20,7 @@ use crate::procs;
 
 const EVENTS: &str = "SessionStart UserPromptSubmit PreToolUse PermissionRequest PostToolUse Stop \
     Interrupt SubagentStart SubagentStop PreCompact";
+const REMOTE: &str = "--remote --cloud";
 const UUID_LENGTH: usize = 36;
 
 pub static ADAPTER: Adapter = Adapter {
@@ -57,8 +59,11 @@ pub static ADAPTER: Adapter = Adapter {
     extend,
     resume: |session| vec!["resume".into(), session.into()],
     loads_late: false,
-    inbox: Some(|session, text| {
-        vec!["queue".into(), format!("--thread={session}"), format!("--message={text}")]
+    inbox: Some(Inbox {
+        subcommand: "app-server",
+        remote_flags: REMOTE,
+        request: queue_request,
+        verdict: |line| (line["id"] == "add").then(|| line["result"].is_object()),
     }),
     needs_paste_mode: false,
     context: ContextHooks { is_capped: false, missed: Missed::AfterTurn, bare_flags: "" },
@@ -66,7 +71,7 @@ pub static ADAPTER: Adapter = Adapter {
 };
 
 fn extend(args: &Args, extras: &Extras, _: &Path) -> io::Result<Vec<String>> {
-    if args.has("--remote --cloud") {
+    if args.has(REMOTE) {
         return Ok(Vec::new());
     }
     let mut settings = Vec::new();
@@ -99,6 +104,17 @@ fn extend(args: &Args, extras: &Extras, _: &Path) -> io::Result<Vec<String>> {
         .into_iter()
         .chain(settings.iter().map(|setting| format!("--config={setting}")))
         .collect())
+}
+
+/// What `codex queue` does, which takes its text only as an argument.
+fn queue_request(session: &str, text: &str) -> String {
+    let hello = json!({"id": "hello", "method": "initialize", "params": {
+        "clientInfo": {"name": "troupe", "version": VERSION},
+        "capabilities": {"experimentalApi": true}}});
+    let add = json!({"id": "add", "method": "thread/queue/add", "params": {
+        "threadId": session, "clientUserMessageId": uuid::Uuid::new_v4().to_string(),
+        "input": [{"type": "text", "text": text}]}});
+    format!("{hello}\n{}\n{add}\n", json!({"method": "initialized"}))
 }
 
 /// Codex keeps its rollout open. Subagents have later ones, and so does a `/clear`.

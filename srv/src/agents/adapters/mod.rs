@@ -42,14 +42,25 @@ pub struct Adapter {
     /// On a resume it shows its input box early, and loses what is submitted before it has written
     /// to its transcript again.
     pub loads_late: bool,
-    /// The arguments that hand a running conversation a prompt with no typing, given both.
-    pub inbox: Option<fn(&str, &str) -> Vec<String>>,
+    pub inbox: Option<Inbox>,
     /// How long after text an Enter still counts as part of it, with a margin.
     pub enter_gap: Duration,
     /// It draws its box before it asks for bracketed paste, and loses the end of a long text that
     /// is typed without.
     pub needs_paste_mode: bool,
     pub context: ContextHooks,
+}
+
+/// A subcommand that hands a running conversation a prompt with no typing. The text goes to its
+/// standard input, since any user can read a command line.
+pub struct Inbox {
+    pub subcommand: &'static str,
+    /// Flags with which the conversation is on another machine, out of its reach.
+    pub remote_flags: &'static str,
+    /// What to write, given the conversation and the text.
+    pub request: fn(&str, &str) -> String,
+    /// Whether the prompt was taken, if this line of its output tells.
+    pub verdict: fn(&Value) -> Option<bool>,
 }
 
 /// How its hooks bring text to the model.
@@ -76,7 +87,6 @@ pub enum Missed {
 type HookCommands = fn(&str, ContextHooks) -> Vec<String>;
 
 /// What we add to a launch.
-#[derive(Default)]
 pub struct Extras {
     /// No hooks if it is `None`.
     pub hooks: Option<HookCommands>,

@@ -203,6 +203,13 @@ fn old_records_do_not_answer_our_prompt() {
 }
 
 #[test]
+fn our_prompt_is_known_in_the_transcript_without_its_invisible_characters() {
+    let mut run = Run::ready();
+    run.enter("zero\u{200b}width \u{200e}text").records(turn("zerowidth text", "ours"));
+    assert_eq!(run.after(1000).ended(), [(OURS, replied("ours"))]);
+}
+
+#[test]
 fn a_stop_that_another_hook_refuses_is_not_the_end() {
     let mut run = Run::ready();
     run.enter("go").prompted("go").reports(Working).stopped("early").after(5000);

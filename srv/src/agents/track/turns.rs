@@ -14,13 +14,14 @@ use crate::agents::queue::PromptId;
 
 const MAX_UNRECORDED: usize = 32;
 
-/// The start of a prompt, without the white space that CLIs rewrite.
+/// The start of a prompt, without the white space and invisible characters that CLIs rewrite.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Fingerprint(String);
 
 impl Fingerprint {
     pub fn of(text: &str) -> Fingerprint {
-        Fingerprint(text.chars().filter(|c| !c.is_whitespace()).take(200).collect())
+        let is_kept = |c: &char| c.is_ascii_graphic() || c.is_alphanumeric();
+        Fingerprint(text.chars().filter(is_kept).take(200).collect())
     }
 }
 

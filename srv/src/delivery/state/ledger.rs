@@ -374,6 +374,13 @@ impl Ledger {
         }
     }
 
+    /// A text was handed out, and none of it typed. The claim stands, and no try is used up.
+    pub fn typing_put_off(&mut self) {
+        if let Some(event) = self.event.as_mut().filter(|event| event.typing().is_some()) {
+            event.stage = Stage::Claimed(None);
+        }
+    }
+
     pub fn prune(&mut self, now: Timestamp) {
         self.round.take_if(|round| !within(HOOK_LIFETIME, round.parcel.at, now));
     }

@@ -273,6 +273,19 @@ fn after_a_fallback_the_hook_serves_the_next_event() {
 }
 
 #[test]
+fn a_text_that_is_put_off_goes_out_again_and_uses_up_no_try() {
+    scenario(1, |rig| {
+        let fresh = rig.begin(A, Some(Startup), "s");
+        rig.claim(A, &fresh);
+        for _ in 0..5 {
+            assert!(rig.fallback(A, Typed, 1).is_some());
+            rig.on(A, |ledger, _| ledger.typing_put_off());
+        }
+        assert_eq!(rig.state.due(A).map(|event| (event.typing(), event.failures)), Some((None, 0)));
+    });
+}
+
+#[test]
 fn a_typed_text_goes_out_once_for_its_own_block_and_again_only_if_it_failed() {
     scenario(1, |rig| {
         let fresh = rig.begin(A, Some(Startup), "s");
