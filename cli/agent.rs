@@ -5,10 +5,10 @@ use troupe_proto::agent::{
     self, Cancel, Explain, Explanation, Follow, LastReply, ListQueue, Progress, Prompt, Prompted,
 };
 use troupe_proto::text::printable;
-use troupe_proto::units::{Seconds, Timestamp};
+use troupe_proto::units::Seconds;
 
 use crate::call;
-use crate::output::{self, Failure, Format, Outcome, prose};
+use crate::output::{self, Failure, Format, Outcome, age, prose};
 
 const STOPPED_AT_DIALOG: i32 = 3;
 
@@ -128,10 +128,6 @@ fn verdict(block: &str, progress: Progress, is_command: bool) -> Outcome {
         }
         _ => Ok(()),
     }
-}
-
-fn age(since: Timestamp) -> String {
-    format!("{} s", Timestamp::now().since(since).as_secs())
 }
 
 fn print_queue(queue: agent::Queue) -> Outcome {

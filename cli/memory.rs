@@ -8,8 +8,6 @@ use troupe_proto::memory::{
     Add, Author, Deliver, Item, List, Locate, Log, Logged, Place, Preview, Remove, Scope, Show,
 };
 
-use troupe_proto::units::Timestamp;
-
 use crate::call;
 use crate::output::{self, Failure, Format, Outcome, prose};
 
@@ -164,14 +162,12 @@ fn list(items: Vec<Item>) -> Outcome {
 }
 
 fn log(entries: Vec<Logged>) -> Outcome {
-    let now = Timestamp::now();
     output::table(entries.iter().map(|Logged { at, notice }| {
-        let ago = match now.since(*at).as_secs() {
-            seconds @ ..120 => format!("{seconds} s ago"),
-            seconds @ ..7200 => format!("{} min ago", seconds / 60),
-            seconds => format!("{} h ago", seconds / 3600),
-        };
-        [ago, format!("revision {}", notice.revision), notice.to_string()]
+        [
+            format!("{} ago", output::age(*at)),
+            format!("revision {}", notice.revision),
+            notice.to_string(),
+        ]
     }))
 }
 

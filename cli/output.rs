@@ -9,6 +9,7 @@ use std::time::Duration;
 use serde::Serialize;
 use troupe_proto::error::Doing;
 use troupe_proto::text::one_line;
+use troupe_proto::units::Timestamp;
 use troupe_proto::{Error, ErrorKind, Method};
 use unicode_width::UnicodeWidthStr;
 
@@ -152,6 +153,14 @@ impl Format {
 
     pub fn print<T: Serialize>(self, value: T, plain: impl FnOnce(T) -> Outcome) -> Outcome {
         if self.json { json(&value) } else { plain(value) }
+    }
+}
+
+pub fn age(since: Timestamp) -> String {
+    match Timestamp::now().since(since).as_secs() {
+        seconds @ ..120 => format!("{seconds} s"),
+        seconds @ ..7200 => format!("{} min", seconds / 60),
+        seconds => format!("{} h", seconds / 3600),
     }
 }
 

@@ -10,7 +10,7 @@ use troupe_proto::units::Seconds;
 use troupe_proto::{BlockInfo, ErrorKind, Result, params};
 
 use super::link::Session;
-use super::tools::{Tool, or_else};
+use super::tools::{Tool, json_line, or_else};
 
 const PATIENCE: Seconds = Seconds::new(600);
 const LINES: usize = 100;
@@ -114,12 +114,10 @@ impl Tool for Blocks {
 }
 
 fn describe(info: &BlockInfo) -> String {
-    let mut line = json!({"block": info.id, "name": info.name, "program": info.argv.first(),
+    json_line(json!({"block": info.id, "name": info.name, "program": info.argv.first(),
         "status": info.status, "exit_code": info.shell_code(), "lead": info.lead,
         "agent": info.agent.as_ref().map(|agent| agent.state),
-        "reason": info.agent.as_ref().and_then(|agent| agent.reason.as_ref())});
-    line.as_object_mut().into_iter().for_each(|line| line.retain(|_, value| !value.is_null()));
-    format!("{line}\n")
+        "reason": info.agent.as_ref().and_then(|agent| agent.reason.as_ref())}))
 }
 
 fn progress(progress: Progress) -> String {

@@ -1,7 +1,6 @@
 //! The tools. The comments on their arguments are what the model reads.
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
 
 use rmcp::model::{JsonObject, ToolAnnotations};
 use schemars::JsonSchema;
@@ -169,13 +168,11 @@ impl Tool for Presence {
         let mut text =
             format!("You are {}. Roles and messages are each agent's own words.\n", roster.you);
         for agent in roster.body.agents {
-            let mut line = serde_json::json!({"to": agent.party(), "id": agent.id, "name": agent.name,
+            text += &json_line(
+                serde_json::json!({"to": agent.party(), "id": agent.id, "name": agent.name,
                 "type": agent.kind, "role": agent.role, "status": agent.status,
-                "message": agent.message, "parent": agent.parent, "lead": agent.lead});
-            line.as_object_mut()
-                .into_iter()
-                .for_each(|line| line.retain(|_, value| !value.is_null()));
-            let _ = writeln!(text, "{line}");
+                "message": agent.message, "parent": agent.parent, "lead": agent.lead}),
+            );
         }
         Ok(text)
     }
@@ -266,4 +263,12 @@ impl Tool for Memory {
 
 pub fn or_else(text: String, instead: &str) -> String {
     if text.is_empty() { instead.into() } else { text }
+}
+
+/// An object on a line of its own, without its empty members.
+pub fn json_line(mut object: serde_json::Value) -> String {
+    if let Some(members) = object.as_object_mut() {
+        members.retain(|_, value| !value.is_null());
+    }
+    format!("{object}\n")
 }

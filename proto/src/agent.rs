@@ -186,6 +186,11 @@ impl AgentState {
         self == wanted || (self, wanted) == (AgentState::Done, AgentState::Idle)
     }
 
+    /// Whether it is between turns.
+    pub fn is_resting(self) -> bool {
+        matches!(self, AgentState::Idle | AgentState::Done | AgentState::Error)
+    }
+
     pub fn needs_user(self) -> bool {
         matches!(self, AgentState::Blocked | AgentState::Done | AgentState::Error)
     }

@@ -17,6 +17,11 @@ pub fn quoted(text: &str) -> String {
     lines.flat_map(|line| ["> ".into(), printable(line), "\n".into()]).collect()
 }
 
+/// In a prompt, a bare `@path` has the CLI attach that file unasked: Gemini CLI even from within a word.
+pub fn unmention(text: &str) -> String {
+    text.replace('@', "\\@")
+}
+
 /// Direction overrides count as controls: they can reorder the text around them.
 fn is_inert(c: char) -> bool {
     !c.is_control() && !matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')

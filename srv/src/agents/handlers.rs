@@ -45,7 +45,6 @@ impl Handler for Prompt {
         let new = NewPrompt {
             text: self.text.into(),
             origin: Origin::User,
-            front: false,
             command: self.command,
             key: call.key,
         };
@@ -140,14 +139,14 @@ impl Handler for Explain {
         let mut core = block.agent.core.lock();
         core.look(&block, now);
         block.agent.wake();
-        let live = core.memory.live.as_ref();
+        let live = core.known.live.as_ref();
         let (decided_by, evidence) = live.map(|live| live.tracker.explain(now)).unwrap_or_default();
         Ok(Explanation {
             agent: core.info(&block.info(), now).ok_or_else(|| no_agent(&block))?,
             decided_by,
             evidence,
             pid: live.and_then(|live| Some(live.process?.pid)),
-            transcript: core.memory.transcript().map(|(_, tail)| tail.path),
+            transcript: core.known.transcript().map(|(_, tail)| tail.path),
             hold: core.hold(&block),
         })
     }
@@ -160,7 +159,7 @@ impl Handler for agent::Hook {
             Hook { key: call.key, ..Hook::from(self.payload) },
         );
         let is_repeat = call.key.is_some()
-            && std::mem::replace(&mut block.agent.core.lock().memory.last_hook, call.key)
+            && std::mem::replace(&mut block.agent.core.lock().known.last_hook, call.key)
                 == call.key;
         if !take_hook(call, &block, &hook, is_repeat) {
             return Ok(HookAnswer { context: None });
@@ -186,7 +185,7 @@ fn take_hook(call: &Call, block: &Block, hook: &Hook, is_repeat: bool) -> bool {
     let (mut core, now) = (block.agent.core.lock(), Timestamp::now());
     core.look(block, now);
 
-    let Some(live) = core.memory.live.as_mut() else { return false };
+    let Some(live) = core.known.live.as_mut() else { return false };
     let is_other_session = hook.session != live.tracker.session;
     if is_other_session
         && call.peer.pid.is_some_and(|pid| recognise::is_under_batch_run(pid, live.process))

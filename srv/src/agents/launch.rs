@@ -11,7 +11,7 @@ use troupe_proto::block::Env;
 use troupe_proto::units::Timestamp;
 
 use super::adapters::Adapter;
-use super::memory::Core;
+use super::known::Core;
 use super::{Beginning, features, recognise};
 use crate::blocks::{Block, harmless};
 use crate::procs;
@@ -79,14 +79,14 @@ pub fn prepare_run(server: &Server, block: &Block, launch: &mut Launch) {
         if let Some(argv) = core.resume_argv(now) {
             launch.argv = argv;
             let (cwd, env) =
-                core.memory.resume.clone().map(|resume| (resume.cwd, resume.env)).unzip();
+                core.known.resume.clone().map(|resume| (resume.cwd, resume.env)).unzip();
             // After a reboot, the rest is from the client that brings the block back.
             launch.env.extend(env.into_iter().flatten());
             let cwd = cwd.flatten();
             launch.cwd = cwd.filter(|cwd| moved && cwd.is_dir()).unwrap_or(launch.cwd.clone());
         }
         core.extend(server, block, &mut launch.argv, &mut launch.env);
-    } else if let Some(resume) = &mut core.memory.resume {
+    } else if let Some(resume) = &mut core.known.resume {
         resume.stage = Stage::Due(now);
     }
     drop(core);
@@ -97,7 +97,7 @@ pub fn prepare_run(server: &Server, block: &Block, launch: &mut Launch) {
 pub fn note_exit(block: &Block, exit: Exit) {
     let mut core = block.agent.core.lock();
     let trying =
-        core.memory.resume.as_mut().filter(|resume| matches!(resume.stage, Stage::Trying(_)));
+        core.known.resume.as_mut().filter(|resume| matches!(resume.stage, Stage::Trying(_)));
     if let (Some(resume), Exit::Code(1..128)) = (trying, exit) {
         resume.stage = Stage::Failed;
     }
@@ -107,20 +107,20 @@ pub fn note_exit(block: &Block, exit: Exit) {
 pub fn prepare_typed(server: &Server, block: &Block, wanted: Wanted) -> Option<agent::Launch> {
     let (mut core, now) = (block.agent.core.lock(), Timestamp::now());
     let was_trying = core
-        .memory
+        .known
         .resume
         .as_ref()
         .is_some_and(|resume| matches!(resume.stage, Stage::Trying(_) | Stage::Failed));
     core.look(block, now);
     let is_taken =
-        core.memory.live.as_ref().is_some_and(|live| live.argv.is_some() && !live.suspended);
+        core.known.live.as_ref().is_some_and(|live| live.argv.is_some() && !live.suspended);
     let mut launch = match wanted {
         _ if is_taken => return None,
         Wanted::Typed(argv) => {
             agent::Launch { argv: is_agent(&argv).then_some(argv)?, env: Env::new(), cwd: None }
         }
         Wanted::Resume | Wanted::Fresh => {
-            let resume = core.memory.resume.as_mut()?;
+            let resume = core.known.resume.as_mut()?;
             if matches!(wanted, Wanted::Fresh) {
                 resume.stage = was_trying.then_some(Stage::Failed)?;
             }
@@ -137,13 +137,13 @@ pub fn prepare_typed(server: &Server, block: &Block, wanted: Wanted) -> Option<a
 impl Core {
     /// The agent's flags, with its conversation if that can be had, and never its first prompt.
     fn resume_argv(&mut self, now: Timestamp) -> Option<Vec<String>> {
-        let resume = self.memory.resume.as_mut()?;
+        let resume = self.known.resume.as_mut()?;
         let is_there = resume.transcript.as_ref().is_some_and(|path| path.exists());
         let session = resume.session.as_deref().filter(|session| {
             is_there && resume.stage != Stage::Failed && !session.starts_with('-')
         });
         let words = session.map(Adapter::of(resume.kind)?.resume).unwrap_or_default();
-        self.memory.launched = Some(match session {
+        self.known.launched = Some(match session {
             Some(_) => Beginning::Resume,
             None if resume.has_spoken => {
                 let lost = resume.session.as_deref().unwrap_or("that it had");
@@ -168,18 +168,18 @@ impl Core {
         let folder = block.run_folder();
         let added = std::fs::create_dir_all(&folder)
             .and_then(|()| (cli.adapter.extend)(&cli.args, &features::extras(server), &folder));
-        self.memory.added = added.unwrap_or_default();
+        self.known.added = added.unwrap_or_default();
         let start = cli.program.len();
         let subcommand = argv
             .get(start)
             .filter(|word| !word.starts_with('-') && cli.args.resumes() && cli.args.has(word));
         let at = start + usize::from(subcommand.is_some());
-        argv.splice(at..at, self.memory.added.iter().cloned());
+        argv.splice(at..at, self.known.added.iter().cloned());
     }
 
     /// Keeps the record of how to resume the live agent up to date.
     pub fn note_resume(&mut self, info: &BlockInfo) {
-        let Some(live) = &self.memory.live else { return };
+        let Some(live) = &self.known.live else { return };
         let (Some(cli), Some(process)) =
             (live.argv.as_deref().and_then(Adapter::parse), live.process)
         else {
@@ -193,7 +193,7 @@ impl Core {
         if !is_up || !(info.shell || is_agent(&info.argv)) {
             return;
         }
-        let old = self.memory.resume.take().filter(|old| {
+        let old = self.known.resume.take().filter(|old| {
             old.kind == cli.adapter.kind && matches!(old.stage, Stage::Running | Stage::Trying(_))
         });
         let mut resume = old.unwrap_or_else(|| Resume {
@@ -218,13 +218,13 @@ impl Core {
         resume.cwd =
             resume.cwd.or_else(|| procs::cwd(process.pid).filter(|cwd| cwd.to_str().is_some()));
         resume.stage = Stage::Running;
-        self.memory.resume = Some(resume);
+        self.known.resume = Some(resume);
     }
 
     /// The live agent has gone.
     pub fn note_leaving(&mut self, block: &Block, now: Timestamp) {
         let Some(resume) =
-            self.memory.resume.as_mut().filter(|resume| resume.stage == Stage::Running)
+            self.known.resume.as_mut().filter(|resume| resume.stage == Stage::Running)
         else {
             return;
         };
@@ -234,25 +234,25 @@ impl Core {
                 && !block.record(|record| record.life.interrupted)
                 && block.program().is_some_and(|program| program.exit.is_none())
             {
-                self.memory.resume = None;
+                self.known.resume = None;
             }
         }
     }
 
     /// Forgets an agent that its shell has outlived.
     pub fn settle_resume(&mut self, block: &Block, info: &BlockInfo, now: Timestamp) {
-        let Some(resume) = &mut self.memory.resume else { return };
+        let Some(resume) = &mut self.known.resume else { return };
         let is_live = block.program().is_some_and(|program| program.exit.is_none());
         match resume.stage {
-            Stage::Left(at) if is_live && now.since(at) > ON_PURPOSE => self.memory.resume = None,
+            Stage::Left(at) if is_live && now.since(at) > ON_PURPOSE => self.known.resume = None,
             Stage::Due(at) | Stage::Typed(at) | Stage::Trying(at)
                 if info.shell
                     && is_live
-                    && self.memory.live.is_none()
+                    && self.known.live.is_none()
                     && now.since(at) > RESUME_TIME =>
             {
                 self.notices.push("its agent did not come back".into());
-                self.memory.resume = None;
+                self.known.resume = None;
             }
             _ => {}
         }
@@ -260,11 +260,11 @@ impl Core {
 
     /// Has a fresh shell run its agent, once it is at its prompt. Returns whether a look is due soon.
     pub fn type_resume(&mut self, block: &Block, now: Timestamp) -> bool {
-        let (Some(resume), console) = (&mut self.memory.resume, &block.console) else {
+        let (Some(resume), console) = (&mut self.known.resume, &block.console) else {
             return false;
         };
         let info = block.info();
-        let is_waiting = info.shell && info.status.is_live() && self.memory.live.is_none();
+        let is_waiting = info.shell && info.status.is_live() && self.known.live.is_none();
         if let Stage::Due(since) = resume.stage
             && is_waiting
             && console.foreground().is_some_and(recognise::is_shell)

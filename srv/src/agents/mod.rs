@@ -19,8 +19,8 @@ mod features;
 pub mod fuzz;
 mod handlers;
 mod hook;
+mod known;
 mod launch;
-mod memory;
 mod queue;
 mod recognise;
 mod screen;
@@ -44,8 +44,8 @@ use troupe_proto::units::Timestamp;
 pub use self::adapters::{Adapter, Args, ContextHooks, Missed};
 pub use self::handlers::take_session;
 pub use self::hook::{Beginning, Hook, HookEvent};
+use self::known::Core;
 pub use self::launch::{is_agent, note_exit, prepare_run};
-use self::memory::Core;
 pub use self::queue::{NewPrompt, PromptId};
 pub use self::standing::Standing;
 pub use self::transcript::Entry;
@@ -78,8 +78,6 @@ pub enum Happening {
     Compacted {
         boundary: String,
     },
-    /// The transcript shows that the model got this text from a hook.
-    ContextReceived(String),
     SubagentStarted {
         subagent: Subagent,
         prompt: Option<String>,
@@ -118,7 +116,7 @@ impl Agent {
     pub fn name_subagent(&self, id: &str, name: &str) {
         self.core
             .lock()
-            .memory
+            .known
             .live
             .iter_mut()
             .for_each(|live| live.tracker.name_subagent(id, name));
@@ -126,7 +124,7 @@ impl Agent {
     }
 
     pub fn last_reply(&self) -> Option<String> {
-        self.core.lock().memory.reply.clone()
+        self.core.lock().known.reply.clone()
     }
 
     /// Stores a prompt, to be sent when that is safe. A `key` that is known gives the same prompt.
@@ -146,7 +144,7 @@ impl Agent {
             return Ok(id);
         }
         core.check_promptable(block)?;
-        let id = core.memory.next_prompt();
+        let id = core.known.next_prompt();
         core.queue.push(id, new, Timestamp::now())
     }
 
@@ -173,7 +171,7 @@ impl Agent {
 
     pub fn details(&self) -> Option<Details> {
         let core = self.core.lock();
-        let live = core.memory.live.as_ref()?;
+        let live = core.known.live.as_ref()?;
         let pid = live.process.filter(|process| process.is_alive())?.pid;
         let argv = live.argv.as_ref()?;
         let invocation = Adapter::parse(argv)?;
@@ -190,7 +188,7 @@ impl Agent {
 
     /// The end of the conversation, oldest first. Empty if there is no transcript.
     pub async fn recent_entries(&self) -> Vec<Entry> {
-        let Some((adapter, tail)) = self.core.lock().memory.transcript() else { return Vec::new() };
+        let Some((adapter, tail)) = self.core.lock().known.transcript() else { return Vec::new() };
         let read = blocking(move || transcript::recent(adapter, &tail.path)).await;
         read.ok().and_then(|read| read.ok()).map(|batch| batch.entries).unwrap_or_default()
     }
@@ -226,9 +224,9 @@ pub async fn serve(server: Arc<Server>, block: Arc<Block>) -> impl Future<Output
 
 async fn tell_features(server: &Arc<Server>, block: &Arc<Block>) {
     loop {
-        let happening = block.agent.until(|core| core.memory.outbox.front().cloned()).await;
+        let happening = block.agent.until(|core| core.known.outbox.front().cloned()).await;
         features::happened(server, block, &happening).await;
-        block.agent.core.lock().memory.outbox.pop_front();
+        block.agent.core.lock().known.outbox.pop_front();
         block.agent.wake();
     }
 }

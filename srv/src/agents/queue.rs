@@ -27,8 +27,6 @@ pub struct PromptId(pub u64);
 pub struct NewPrompt {
     pub text: Arc<str>,
     pub origin: Origin,
-    /// Goes ahead of the prompts that lack this.
-    pub front: bool,
     /// A leading `/` or `!` is the CLI's own command.
     pub command: bool,
     pub key: Option<RequestKey>,
@@ -61,6 +59,13 @@ pub struct Prompt {
 pub struct Queue {
     prompts: BTreeMap<PromptId, Prompt>,
     unsaved: BTreeSet<PromptId>,
+}
+
+impl NewPrompt {
+    /// One that is there to carry memory or mail in front of it.
+    pub fn carrier(origin: Origin, text: &str) -> NewPrompt {
+        NewPrompt { text: text.into(), origin, command: false, key: None }
+    }
 }
 
 impl Stage {
@@ -112,12 +117,7 @@ impl Queue {
 
     /// In the order that they will be sent.
     fn waiting(&self) -> impl Iterator<Item = &Prompt> {
-        let with = |front| {
-            self.prompts
-                .values()
-                .filter(move |prompt| prompt.stage == Stage::Queued && prompt.new.front == front)
-        };
-        with(true).chain(with(false))
+        self.prompts.values().filter(|prompt| prompt.stage == Stage::Queued)
     }
 
     pub fn next(&self) -> Option<&Prompt> {
@@ -234,8 +234,8 @@ pub fn literal(text: &str, command: bool) -> String {
 mod tests {
     use super::*;
 
-    fn prompt(text: &str, front: bool) -> NewPrompt {
-        NewPrompt { text: text.into(), origin: Origin::User, front, command: false, key: None }
+    fn prompt(text: &str) -> NewPrompt {
+        NewPrompt { text: text.into(), origin: Origin::User, command: false, key: None }
     }
 
     #[test]
@@ -255,25 +255,22 @@ mod tests {
     }
 
     #[test]
-    fn prompts_go_in_order_after_those_in_front_and_only_a_waiting_one_can_be_withdrawn() {
+    fn prompts_go_in_order_and_only_a_waiting_one_can_be_withdrawn() {
         let (mut queue, now) = (Queue::default(), Timestamp(0));
-        for (id, front) in [(1, false), (2, false), (3, true), (4, true)] {
-            queue.push(PromptId(id), prompt("x", front), now).unwrap();
+        for id in 1..=4 {
+            queue.push(PromptId(id), prompt("x"), now).unwrap();
         }
         queue.advance(PromptId(3), Stage::Typing, now);
         assert!(!queue.withdraw(PromptId(3)));
         assert!(queue.withdraw(PromptId(1)));
-        assert_eq!(queue.list().iter().map(|prompt| prompt.id).collect::<Vec<_>>(), [4, 2]);
+        assert_eq!(queue.list().iter().map(|prompt| prompt.id).collect::<Vec<_>>(), [2, 4]);
     }
 
     #[test]
     fn an_empty_or_huge_prompt_and_a_full_queue_are_refused() {
         let mut queue = Queue::default();
         let mut push = |id, text: &str| {
-            queue
-                .push(PromptId(id), prompt(text, false), Timestamp(0))
-                .err()
-                .map(|error| error.kind)
+            queue.push(PromptId(id), prompt(text), Timestamp(0)).err().map(|error| error.kind)
         };
         assert_eq!(push(0, "\u{feff} \n"), Some(ErrorKind::InvalidParams));
         assert_eq!(push(0, &"x".repeat(MAX_BYTES + 1)), Some(ErrorKind::TooLarge));

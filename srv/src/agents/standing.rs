@@ -29,7 +29,7 @@ impl Agent {
     /// `None` unless a known CLI is running.
     pub fn standing(&self) -> Option<Standing> {
         let core = self.core.lock();
-        let live = core.memory.live.as_ref()?;
+        let live = core.known.live.as_ref()?;
         let (tracker, hooks) = (&live.tracker, Adapter::of(live.tracker.kind)?.context);
         let cli = live.argv.as_deref().and_then(Adapter::parse);
         Some(Standing {
@@ -49,7 +49,7 @@ impl Agent {
         let (mut core, now) = (self.core.lock(), Timestamp::now());
         core.look(block, now);
         self.wake();
-        core.memory.live.as_ref().is_some_and(|live| live.tracker.has_worked(span, now))
+        core.known.live.as_ref().is_some_and(|live| live.tracker.has_worked(span, now))
     }
 
     /// Returns once the conversation's files have been read afresh, and the features have heard
@@ -59,6 +59,6 @@ impl Agent {
         self.core.lock().catching_up.push(waiter);
         self.wake();
         let _ = done.await;
-        self.until(|core| core.memory.outbox.is_empty().then_some(())).await;
+        self.until(|core| core.known.outbox.is_empty().then_some(())).await;
     }
 }

@@ -28,8 +28,6 @@ pub enum Entry {
     Tokens(u64),
     /// A compaction, with a name that is the same for every reader of the file.
     Boundary(String),
-    /// Text from a hook, as the model got it.
-    Context(String),
 }
 
 pub struct Batch {

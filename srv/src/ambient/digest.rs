@@ -99,8 +99,7 @@ mod tests {
 
     #[test]
     fn without_a_message_there_is_no_digest() {
-        let entries =
-            [Entry::Tool("Bash".into()), Entry::Context("notes".into()), Entry::User(" ".into())];
+        let entries = [Entry::Tool("Bash".into()), Entry::Tokens(9), Entry::User(" ".into())];
         assert_eq!(of(&entries, None), None);
     }
 
@@ -113,7 +112,7 @@ mod tests {
             before.starts_with("<conversation>\n[agent] n17\n")
                 && before.contains("n29\n[user] go on\n")
         );
-        entries.extend([latest.clone(), Entry::Context("delivered".into())]);
+        entries.extend([latest.clone(), Entry::Tokens(9)]);
         assert_eq!(of(&entries, Some(&latest)).unwrap(), before);
     }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::{sleep, timeout};
-use troupe_proto::agent::{AgentState, Origin};
+use troupe_proto::agent::Origin;
 use troupe_proto::memory::Author;
 use troupe_proto::units::Timestamp;
 use troupe_proto::{BlockInfo, Result};
@@ -41,9 +41,7 @@ async fn due(server: &Server, block: &Block) -> Option<Event> {
 
 /// Whether the agent is between turns, with no prompt waiting.
 pub fn is_free(info: &BlockInfo) -> bool {
-    let is_resting =
-        |state| matches!(state, AgentState::Idle | AgentState::Done | AgentState::Error);
-    info.agent.as_ref().is_some_and(|agent| is_resting(agent.state) && agent.queued == 0)
+    info.agent.as_ref().is_some_and(|agent| agent.state.is_resting() && agent.queued == 0)
 }
 
 fn turn(server: &Server, standing: &Standing, event: &Event) -> Turn {
@@ -100,14 +98,7 @@ pub async fn courier(server: Arc<Server>, block: Arc<Block>, urgent: bool) {
             }
             match claim_typing(&server, &block).await {
                 Claim::Deliver => {
-                    let text = memory::ACKNOWLEDGE.into();
-                    let prompt = NewPrompt {
-                        text,
-                        origin: Origin::Memory,
-                        front: false,
-                        command: false,
-                        key: None,
-                    };
+                    let prompt = NewPrompt::carrier(Origin::Memory, memory::ACKNOWLEDGE);
                     let _ = block.agent.enqueue(&server, &block, prompt).await;
                     offers += 1;
                 }

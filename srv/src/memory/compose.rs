@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use troupe_proto::memory::{Author, Item, Reason, Scope};
-use troupe_proto::text::{clip, one_line, quoted};
+use troupe_proto::text::{clip, one_line, quoted, unmention};
 
 use super::files::{NoteFile, clean};
 use super::parts::{CAPACITY, units};
@@ -136,11 +136,6 @@ fn omissions(items: &[Item]) -> String {
 /// For a model's words.
 fn quote(text: &str) -> String {
     unmention(quoted(text).trim_end())
-}
-
-/// Typed, a bare `@path` would have the CLI attach that file unasked.
-fn unmention(text: &str) -> String {
-    text.replace('@', "\\@")
 }
 
 /// Keeps text from closing the tag that it is in.

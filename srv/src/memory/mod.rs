@@ -64,7 +64,7 @@ async fn preview(shelves: Shelves) -> Result<Composition> {
 
 /// Stores a note that a block's agent wrote, or with no text removes it. It reaches that block
 /// alone, labelled as the agent's own, and never replaces a note of the user's.
-pub async fn keep_agents_note(
+async fn keep_agents_note(
     server: &Server,
     block: &Block,
     name: String,

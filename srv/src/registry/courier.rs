@@ -6,7 +6,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use troupe_proto::agent::{AgentState, Origin};
+use troupe_proto::agent::Origin;
 
 use super::books::{CLOSING, Due, MAX_WAKE_UPS, OPENING};
 use super::{RegistryMsg, consult};
@@ -84,11 +84,10 @@ async fn ring(server: &Server, block: &Block) {
     let id = block.id;
     let Ok(due) = consult(server, None, move |books| books.wake_up(id)).await else { return };
     let rung = block.agent.unsent(Origin::Mail);
-    let rests = |state| matches!(state, AgentState::Idle | AgentState::Done | AgentState::Error);
+    let rests = block.info().agent.is_some_and(|agent| agent.state.is_resting());
     match due {
-        Due::Yes if rung.is_empty() && block.info().agent.is_some_and(|agent| rests(agent.state)) => {
-            let (text, origin) = (CLOSING.into(), Origin::Mail);
-            let prompt = NewPrompt { text, origin, front: false, command: false, key: None };
+        Due::Yes if rung.is_empty() && rests => {
+            let prompt = NewPrompt::carrier(Origin::Mail, CLOSING);
             // If the agent cannot take prompts, the mail waits for it to ask.
             let _ = block.agent.enqueue(server, block, prompt).await;
         }

@@ -16,7 +16,7 @@ CREATE TABLE waits (
 
 CREATE TABLE agents (
     block INTEGER PRIMARY KEY REFERENCES blocks ON DELETE CASCADE,
-    memory TEXT NOT NULL
+    known TEXT NOT NULL
 ) STRICT;
 
 CREATE TABLE prompts (

@@ -180,9 +180,6 @@ fn entries(record: &Value, out: &mut Vec<Entry>) {
             out.push(Entry::Boundary(text_of(&record["uuid"])));
             out.extend(record["compactMetadata"]["postTokens"].as_u64().map(Entry::Tokens));
         }
-        "attachment" if attachment["type"] == "hook_additional_context" => {
-            out.push(Entry::Context(text_of(&attachment["content"])));
-        }
         "attachment" if attachment["type"] == "queued_command" => {
             out.push(Entry::Aside(unwrap_pastes(&text_of(&attachment["prompt"]))));
         }

@@ -12,7 +12,7 @@ use troupe_proto::presence::HARMLESS_TOOLS;
 
 use super::{
     Adapter, Args, ContextHooks, Extras, Inbox, Located, Missed, Search, Syntax, hook_command,
-    items, text_of,
+    text_of,
 };
 use crate::agents::screen::{Rules, pattern};
 use crate::agents::transcript::Entry;
@@ -147,20 +147,12 @@ fn is_users_own(rollout: &Path) -> bool {
 fn entries(record: &Value, out: &mut Vec<Entry>) {
     let payload = &record["payload"];
     let word = |value: &'_ Value| value.as_str().unwrap_or_default().to_owned();
-    let is = |kind: &str| {
-        items(&payload["internal_chat_message_metadata_passthrough"]["content_item_kinds"])
-            .any(|item| item == kind)
-    };
-    let text = || text_of(&payload["content"]);
     out.extend(match (word(&record["type"]).as_str(), word(&payload["type"]).as_str()) {
         ("compacted", _) => {
             Some(Entry::Boundary(format!("{}#{}", word(&record["timestamp"]), record["ordinal"])))
         }
-        ("response_item", "message") if is("hooks.additional_context") => {
-            Some(Entry::Context(text()))
-        }
         ("response_item", "message") if payload["role"] == "assistant" => {
-            Some(Entry::Assistant(text()))
+            Some(Entry::Assistant(text_of(&payload["content"])))
         }
         ("response_item", "function_call" | "custom_tool_call") => {
             Some(Entry::Tool(word(&payload["name"])))

@@ -1,11 +1,12 @@
 //! Orders of evidence, with a clock that the test winds.
 
 use proptest::prelude::*;
-use troupe_proto::agent::Origin;
+use troupe_proto::agent::{Origin, Outcome};
 
 use super::*;
 use crate::agents::queue::PromptId;
 use crate::agents::screen::Activity;
+use crate::agents::{Entry, Hook, HookEvent};
 use AgentState::{Blocked, Done, Error, Idle, Starting, Unknown, Working};
 
 const OURS: Option<PromptId> = Some(PromptId(1));

@@ -33,7 +33,7 @@ impl Typist<'_> {
         let target = self.afresh(|core| {
             let is_clear = core.hold(self.block).is_none()
                 && core.queue.stage(self.prompt.id) == Some(&Stage::Typing);
-            core.memory.live.as_ref().filter(|_| is_clear)?.process
+            core.known.live.as_ref().filter(|_| is_clear)?.process
         });
         let Some(process) = target else {
             features::put_back(self.server, self.block).await;
@@ -50,7 +50,7 @@ impl Typist<'_> {
     /// Takes up a prompt that the last server was typing when it went away.
     pub(super) async fn after_crash(&self) -> Result<()> {
         let console = &self.block.console;
-        let process = self.afresh(|core| core.memory.live.as_ref()?.process);
+        let process = self.afresh(|core| core.known.live.as_ref()?.process);
         let process = process.filter(|process| process.has_terminal(console));
         let process = process.ok_or_else(exited)?;
         let keyboard = console.reserve().map_err(not_sent)?;
@@ -125,10 +125,10 @@ impl Typist<'_> {
         print: Fingerprint,
     ) -> Result<()> {
         let console = &self.block.console;
-        let adapter = self.afresh(|core| Adapter::of(core.memory.live.as_ref()?.tracker.kind));
+        let adapter = self.afresh(|core| Adapter::of(core.known.live.as_ref()?.tracker.kind));
         let shows_draft = || {
             self.afresh(|core| {
-                let live = core.memory.live.as_ref().filter(|_| process.has_terminal(console));
+                let live = core.known.live.as_ref().filter(|_| process.has_terminal(console));
                 let tracker = &live.ok_or_else(exited)?.tracker;
                 if tracker.hold(Timestamp::now()) == Some(Hold::Dialog) {
                     return Err(not_sent("a dialog opened while it was being typed"));

@@ -13,7 +13,7 @@ use troupe_proto::units::Timestamp;
 
 use super::adapters::Adapter;
 use super::features;
-use super::memory::Core;
+use super::known::Core;
 use super::queue::{Prompt, Stage, literal, not_sent};
 use super::screen::{self, Input};
 use super::track::{Awaited, Fingerprint, Way};
@@ -31,7 +31,7 @@ impl Core {
     /// Why a prompt cannot be typed now.
     pub fn hold(&self, block: &Block) -> Option<Hold> {
         let console = &block.console;
-        let Some(live) = self.memory.live.as_ref().filter(|live| {
+        let Some(live) = self.known.live.as_ref().filter(|live| {
             !live.suspended && live.process.is_some_and(|process| process.has_terminal(console))
         }) else {
             return Some(Hold::NotInForeground);
@@ -113,7 +113,7 @@ impl Typist<'_> {
             let mut core = agent.core.lock();
             core.notices.push(error.message.clone());
             core.queue.advance(self.prompt.id, Stage::Failed(error), Timestamp::now());
-            core.memory.live.iter_mut().for_each(|live| live.tracker.forget_expected());
+            core.known.live.iter_mut().for_each(|live| live.tracker.forget_expected());
         }
         drop(agent.publish(self.server, self.block));
         agent.wake();
@@ -160,7 +160,7 @@ impl Typist<'_> {
             .agent
             .core
             .lock()
-            .memory
+            .known
             .live
             .iter_mut()
             .for_each(|live| live.tracker.expect(ours.clone()));

@@ -8,7 +8,7 @@ use troupe_proto::units::Timestamp;
 use troupe_proto::{BlockInfo, ErrorKind};
 
 use crate::agents::adapters::{Adapter, Search};
-use crate::agents::memory::{Core, Live};
+use crate::agents::known::{Core, Live};
 use crate::agents::queue::{Stage, exited};
 use crate::agents::recognise::{self, Identity};
 use crate::agents::track::{Report, Tracker};
@@ -27,15 +27,15 @@ impl Core {
     pub fn look(&mut self, block: &Block, now: Timestamp) {
         let info = block.info();
         let program = block.program().filter(|program| program.exit.is_none());
-        if program.is_none_or(|program| program.run != self.memory.run) {
+        if program.is_none_or(|program| program.run != self.known.run) {
             self.leave(block, &info, now);
         }
         self.settle_resume(block, &info, now);
         let Some((run, pid)) = program.and_then(|program| Some((program.run, program.pid?))) else {
             return self.drop_hopeless_prompts(block, &info, now);
         };
-        if self.memory.run != run {
-            (self.memory.run, self.memory.stale, self.plain_job) = (run, 0, None);
+        if self.known.run != run {
+            (self.known.run, self.known.stale, self.plain_job) = (run, 0, None);
             if is_agent(&info.argv) {
                 self.arrive(Identity::of(pid), Some(info.argv.clone()), None, now);
             }
@@ -43,7 +43,7 @@ impl Core {
         self.follow_job(block, &info, now);
         self.follow_reports(block, &info, now);
         self.drop_hopeless_prompts(block, &info, now);
-        if let Some(live) = &mut self.memory.live {
+        if let Some(live) = &mut self.known.live {
             live.suspended |= program.is_some_and(|program| program.suspended);
         }
         self.note_resume(&info);
@@ -51,7 +51,7 @@ impl Core {
 
     /// Notices a known CLI coming, going or losing the terminal.
     fn follow_job(&mut self, block: &Block, info: &BlockInfo, now: Timestamp) {
-        if let Some(live) = &mut self.memory.live
+        if let Some(live) = &mut self.known.live
             && let (Some(process), Some(_)) = (live.process, &live.argv)
         {
             live.suspended = !process.has_terminal(&block.console);
@@ -75,10 +75,10 @@ impl Core {
         if (now.since(since) < YOUNG_JOB || info.pid == Some(job) && info.shell)
             && let Some((process, mut argv)) = recognise::in_job(job)
         {
-            if self.memory.live.as_ref().is_some_and(|live| live.argv.is_some()) {
+            if self.known.live.as_ref().is_some_and(|live| live.argv.is_some()) {
                 self.leave(block, info, now);
             }
-            argv.retain(|word| !self.memory.added.contains(word));
+            argv.retain(|word| !self.known.added.contains(word));
             self.arrive(Some(process), Some(argv), None, now);
         }
     }
@@ -86,10 +86,10 @@ impl Core {
     /// Notices a program that is known only from its reports, and shows the tracker the terminal.
     fn follow_reports(&mut self, block: &Block, info: &BlockInfo, now: Timestamp) {
         let (report, app) = block.console.with(|term| {
-            if term.status().iter().all(|record| record.seq > self.memory.stale) {
-                self.memory.stale = 0;
+            if term.status().iter().all(|record| record.seq > self.known.stale) {
+                self.known.stale = 0;
             }
-            let mut records = term.status().iter().filter(|record| record.seq > self.memory.stale);
+            let mut records = term.status().iter().filter(|record| record.seq > self.known.stale);
             (Report::of(records.clone()), records.find_map(|record| record.app.clone()))
         });
         let reporter = || {
@@ -99,7 +99,7 @@ impl Core {
                 .filter(|&job| !recognise::is_shell(job))
                 .and_then(Identity::of)
         };
-        match &mut self.memory.live {
+        match &mut self.known.live {
             None if report.is_some() => {
                 let process = reporter();
                 let kind = process.and(app.as_deref()).and_then(Adapter::reporting_as);
@@ -127,12 +127,12 @@ impl Core {
             _ => {}
         }
 
-        let Some(live) = self.memory.live.as_mut().filter(|live| !live.suspended) else { return };
+        let Some(live) = self.known.live.as_mut().filter(|live| !live.suspended) else { return };
         let adapter = Adapter::of(live.tracker.kind);
         let is_mid_frame = screen::is_mid_frame(&block.console);
         // Until a CLI takes the terminal, the screen is as the one before it left it.
         let is_inherited =
-            self.memory.has_left && !live.tracker.was_ready && block.console.is_line_buffered();
+            self.known.has_left && !live.tracker.was_ready && block.console.is_line_buffered();
         let sight = block.console.with(|term| match adapter {
             _ if is_inherited => Default::default(),
             Some(adapter) if !is_mid_frame => screen::look(&adapter.rules, term),
@@ -164,15 +164,15 @@ impl Core {
         } else {
             Beginning::Startup
         };
-        let beginning = self.memory.launched.take().unwrap_or(by_flags);
+        let beginning = self.known.launched.take().unwrap_or(by_flags);
         let (tracker, continues) =
             (Tracker::new(kind, beginning, now), beginning == Beginning::Resume);
         if !continues {
-            self.memory.reply = None;
+            self.known.reply = None;
         }
         let loads_late = continues && Adapter::of(kind).is_some_and(|adapter| adapter.loads_late);
         let loading = loads_late.then_some(now + LOADING);
-        self.memory.live = Some(Live {
+        self.known.live = Some(Live {
             tracker,
             process,
             argv,
@@ -185,11 +185,11 @@ impl Core {
     }
 
     fn leave(&mut self, block: &Block, info: &BlockInfo, now: Timestamp) {
-        let Some(live) = &mut self.memory.live else { return };
+        let Some(live) = &mut self.known.live else { return };
         live.tracker.end(now);
         self.pass_on_news(now);
-        (self.memory.live, self.memory.has_left) = (None, true);
-        self.memory.stale = block
+        (self.known.live, self.known.has_left) = (None, true);
+        self.known.stale = block
             .console
             .with(|term| term.status().iter().map(|record| record.seq).max())
             .unwrap_or(0);
@@ -210,14 +210,14 @@ impl Core {
     }
 
     fn drop_hopeless_prompts(&mut self, block: &Block, info: &BlockInfo, now: Timestamp) {
-        let is_expected = match &self.memory.live {
+        let is_expected = match &self.known.live {
             Some(live) => live.process.is_some(),
             None if block.record(|record| record.life.interrupted) => true,
             None if info.status.has_ended() => false,
             None => {
                 info.status != Status::Running
                     || is_agent(&info.argv)
-                    || self.memory.resume.as_ref().is_some_and(|resume| resume.is_due())
+                    || self.known.resume.as_ref().is_some_and(|resume| resume.is_due())
             }
         };
         if !is_expected {
@@ -236,7 +236,7 @@ impl Core {
     /// What a search for the live agent's conversation needs, if one is due.
     pub fn search(&self, now: Timestamp) -> Option<(&'static Adapter, Search)> {
         let live = self
-            .memory
+            .known
             .live
             .as_ref()
             .filter(|live| !live.tracker.heard && now < self.search_until)?;

@@ -12,7 +12,7 @@ use troupe_proto::agent::{AgentKind, AgentState, Outcome};
 use troupe_proto::units::Timestamp;
 
 use super::adapters::Located;
-use super::memory::{Core, Live, Tail};
+use super::known::{Core, Live, Tail};
 use super::queue::{Stage, not_sent};
 use super::screen::Input;
 use super::track::Start;
@@ -78,7 +78,7 @@ impl Watcher<'_> {
             block.agent.core.lock().search_until = Timestamp::now() + look::SEARCH;
             self.grown.store(true, Ordering::Relaxed);
         }
-        if block.agent.core.lock().memory.live.is_some() || self.watched.is_some() {
+        if block.agent.core.lock().known.live.is_some() || self.watched.is_some() {
             // First, since a look may find the agent gone, and its last words are in there.
             Box::pin(self.read_transcript()).await;
         }
@@ -86,14 +86,14 @@ impl Watcher<'_> {
         let mut core = block.agent.core.lock();
         // A step after `done` was shown, so that a wait for it sees it.
         let is_watched =
-            core.memory.live.is_some() && server.clients.lock().focused().contains(&block.id);
+            core.known.live.is_some() && server.clients.lock().focused().contains(&block.id);
         if is_watched && block.info().agent.is_some_and(|agent| agent.state == AgentState::Done) {
-            core.memory.live.iter_mut().for_each(|live| live.tracker.mark_seen());
+            core.known.live.iter_mut().for_each(|live| live.tracker.mark_seen());
         }
         core.look(block, now);
         core.give_up_on_overdue(server.settings.get().agents.confirm_timeout.0, now);
         let is_resuming = core.type_resume(block, now);
-        let live = core.memory.live.as_ref();
+        let live = core.known.live.as_ref();
         let is_unsettled = live.is_some_and(|live| {
             live.tracker.is_unsettled(now)
                 || now < core.search_until
@@ -126,13 +126,13 @@ impl Watcher<'_> {
             search.taken = others.filter_map(|other| other.info().agent?.session_id).collect();
             if let Ok(Some(found)) = blocking(move || (adapter.locate)(&search)).await
                 && let Some(live) =
-                    agent.core.lock().memory.live.as_mut().filter(|live| !live.tracker.heard)
+                    agent.core.lock().known.live.as_mut().filter(|live| !live.tracker.heard)
             {
                 live.adopt(found);
             }
         }
 
-        let Some((adapter, tail)) = agent.core.lock().memory.transcript() else {
+        let Some((adapter, tail)) = agent.core.lock().known.transcript() else {
             self.watched = None;
             return;
         };
@@ -152,7 +152,7 @@ impl Watcher<'_> {
             self.grown.store(true, Ordering::Relaxed);
         }
         // Notifications are hints: while an outcome is due, or the agent is gone, read regardless.
-        let is_due = agent.core.lock().memory.live.as_ref().is_some_and(|live| {
+        let is_due = agent.core.lock().known.live.as_ref().is_some_and(|live| {
             live.tracker.is_unsettled(Timestamp::now())
                 || live.process.is_none_or(|process| !process.is_alive())
         });
@@ -169,7 +169,7 @@ impl Watcher<'_> {
         let Ok(Ok((past, batch))) = read.await else { return };
         let mut core = agent.core.lock();
         let Some(live) =
-            core.memory.live.as_mut().filter(|live| live.transcript.as_ref() == Some(&tail))
+            core.known.live.as_mut().filter(|live| live.transcript.as_ref() == Some(&tail))
         else {
             return;
         };
@@ -223,7 +223,7 @@ impl Live {
 
 impl Core {
     fn give_up_on_overdue(&mut self, patience: Duration, now: Timestamp) {
-        let Some(live) = &mut self.memory.live else { return };
+        let Some(live) = &mut self.known.live else { return };
         let Some(ours) = live.tracker.overdue(patience, now) else { return };
         let error = match live.tracker.sight().input {
             Input::Draft => {

@@ -1,6 +1,8 @@
 //! The registry's rules. The tables are its only state, so what was answered is what was stored.
 //! Nothing here has a clock, a runtime or a process: those come in as `now` and a [`World`].
 
+mod callers;
+mod entries;
 mod facts;
 mod post;
 mod presence;
@@ -23,7 +25,8 @@ use troupe_proto::text::{one_line, printable};
 use troupe_proto::units::Timestamp;
 use troupe_proto::{BlockId, Error, fail};
 
-pub use self::presence::{LEASE, Me};
+pub use self::callers::Me;
+pub use self::entries::LEASE;
 pub use self::reading::Backlog;
 pub use self::wake::{CLOSING, Due, MAX_WAKE_UPS, OPENING};
 use crate::secrets::Secrets;

@@ -5,6 +5,7 @@ use std::fmt::Write;
 use troupe_proto::BlockId;
 use troupe_proto::mail::{BUDGET, Message};
 use troupe_proto::presence::Party;
+use troupe_proto::text::unmention;
 
 use super::reading::{Depth, Stored};
 use super::{Books, Caller, Mailbox, Me, Ruled, within};
@@ -112,8 +113,7 @@ impl Books<'_> {
     fn shown(&self, message: &Message) -> String {
         let mut message = self.screened(message.clone());
         let left_out = message.text.split_off(message.text.floor_char_boundary(MAX_SHOWN)).len();
-        // A CLI would attach the file that `@path` names: Gemini CLI even from within a word.
-        let mut shown = message.to_string().replace('@', "\\@");
+        let mut shown = unmention(&message.to_string());
         if left_out > 0 {
             let _ = writeln!(shown, "[and {left_out} more bytes]");
         }

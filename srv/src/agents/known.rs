@@ -27,10 +27,10 @@ const MAX_OUTBOX: usize = 1000;
 
 #[derive(Default)]
 pub struct Core {
-    pub memory: Memory,
+    pub known: Known,
     pub queue: Queue,
     loaded: bool,
-    saved: Memory,
+    saved: Known,
     /// What the user is yet to be told.
     pub notices: Vec<String>,
     /// The job in which no agent was found, and since when it has had the terminal.
@@ -42,7 +42,7 @@ pub struct Core {
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Memory {
+pub struct Known {
     /// The block's run that `live` and `stale` belong to.
     pub run: u64,
     pub live: Option<Live>,
@@ -86,7 +86,7 @@ pub struct Tail {
     pub recalled: bool,
 }
 
-impl Memory {
+impl Known {
     pub fn next_prompt(&mut self) -> PromptId {
         self.prompts += 1;
         PromptId(self.prompts)
@@ -100,7 +100,7 @@ impl Memory {
 
 impl Core {
     pub fn has_had_agent(&self) -> bool {
-        self.memory.live.is_some() || self.memory.prompts > 0 || !self.memory.outbox.is_empty()
+        self.known.live.is_some() || self.known.prompts > 0 || !self.known.outbox.is_empty()
     }
 
     pub fn check_promptable(&self, block: &Block) -> Result<()> {
@@ -108,10 +108,10 @@ impl Core {
         if status.has_ended() {
             fail!(NotRunning, "{id} is {status}; `troupe start {id}` starts it");
         }
-        let is_present = self.memory.live.as_ref().is_some_and(|live| live.process.is_some());
+        let is_present = self.known.live.as_ref().is_some_and(|live| live.process.is_some());
         if !is_present
             && !super::is_agent(&argv)
-            && !self.memory.resume.as_ref().is_some_and(Resume::is_due)
+            && !self.known.resume.as_ref().is_some_and(Resume::is_due)
         {
             fail!(Refused, "no agent is running in {id}; `troupe send` types into any program");
         }
@@ -127,8 +127,7 @@ impl Core {
             (_, Follow::Submitted) => Some(Progress::Submitted),
             (Stage::Finished(outcome), _) => Some(Progress::Finished { outcome: outcome.clone() }),
             (Stage::Submitted, _) => {
-                let info =
-                    self.memory.live.as_ref().map(|live| live.tracker.info(Timestamp::now()));
+                let info = self.known.live.as_ref().map(|live| live.tracker.info(Timestamp::now()));
                 info.filter(|info| info.state == AgentState::Blocked)
                     .map(|info| Progress::Blocked { reason: info.reason })
             }
@@ -137,9 +136,9 @@ impl Core {
 
     /// Hands the tracker's news to the queue and to the features.
     pub fn pass_on_news(&mut self, now: Timestamp) {
-        let Some(live) = &mut self.memory.live else { return };
+        let Some(live) = &mut self.known.live else { return };
         if live.tracker.reply.is_some() {
-            self.memory.reply = live.tracker.reply.take();
+            self.known.reply = live.tracker.reply.take();
         }
         for happening in live.tracker.take_news() {
             match &happening {
@@ -149,21 +148,21 @@ impl Core {
                 }
                 _ => {}
             }
-            self.memory.outbox.push_back(happening);
+            self.known.outbox.push_back(happening);
         }
-        self.memory.outbox.drain(..self.memory.outbox.len().saturating_sub(MAX_OUTBOX));
+        self.known.outbox.drain(..self.known.outbox.len().saturating_sub(MAX_OUTBOX));
     }
 
     pub fn info(&self, block: &BlockInfo, now: Timestamp) -> Option<AgentInfo> {
         let waiting = |kind: AgentKind, reason: Option<&str>| {
-            let session_id = self.memory.resume.as_ref().and_then(|resume| resume.session.clone());
+            let session_id = self.known.resume.as_ref().and_then(|resume| resume.session.clone());
             AgentInfo {
                 reason: reason.map(String::from),
                 session_id,
                 ..Tracker::new(kind, Beginning::Resume, now).info(now)
             }
         };
-        let mut info = match (&self.memory.live, &self.memory.resume) {
+        let mut info = match (&self.known.live, &self.known.resume) {
             (Some(live), _) if live.suspended => AgentInfo {
                 state: AgentState::Unknown,
                 reason: Some("suspended".into()),
@@ -195,18 +194,18 @@ impl Agent {
         core.pass_on_news(now);
         let info = core.info(&block.info(), now);
         let state = info.as_ref().map(|info| info.state);
-        let is_news = std::mem::replace(&mut core.memory.shown, state) != state;
-        core.memory.outbox.extend(state.filter(|_| is_news).map(Happening::State));
+        let is_news = std::mem::replace(&mut core.known.shown, state) != state;
+        core.known.outbox.extend(state.filter(|_| is_news).map(Happening::State));
 
         // A block that has never had an agent stores nothing.
-        let is_plain = core.memory == Memory { run: core.memory.run, ..Memory::default() }
-            && core.saved == Memory::default();
-        let memory = (!is_plain && core.memory != core.saved).then(|| core.memory.clone());
+        let is_plain = core.known == Known { run: core.known.run, ..Known::default() }
+            && core.saved == Known::default();
+        let known = (!is_plain && core.known != core.saved).then(|| core.known.clone());
         let prompts = core.queue.take_unsaved();
         let mut stored = None;
-        if memory.is_some() || !prompts.is_empty() {
-            core.saved = core.memory.clone();
-            stored = Some(server.store.call(move |db| save(db, id.0 as i64, memory, prompts)));
+        if known.is_some() || !prompts.is_empty() {
+            core.saved = core.known.clone();
+            stored = Some(server.store.call(move |db| save(db, id.0 as i64, known, prompts)));
             self.changed.send_replace(());
         }
         if is_news {
@@ -233,9 +232,9 @@ impl Agent {
         let id = block.id.0 as i64;
         if !self.core.lock().loaded {
             match server.store.call(move |db| load(db, id)).await {
-                Ok((memory, prompts)) => {
-                    let (saved, queue) = (memory.clone(), Queue::restore(prompts));
-                    *self.core.lock() = Core { memory, saved, queue, ..Core::default() };
+                Ok((known, prompts)) => {
+                    let (saved, queue) = (known.clone(), Queue::restore(prompts));
+                    *self.core.lock() = Core { known, saved, queue, ..Core::default() };
                 }
                 Err(error) => server
                     .events
@@ -253,13 +252,13 @@ impl Agent {
 fn save(
     db: &Connection,
     block: i64,
-    memory: Option<Memory>,
+    known: Option<Known>,
     prompts: Vec<(PromptId, Option<Prompt>)>,
 ) -> rusqlite::Result<()> {
     // By way of `blocks`, so that nothing is stored of one that has just been removed.
-    if let Some(memory) = memory {
+    if let Some(known) = known {
         let sql = "REPLACE INTO agents SELECT id, ?2 FROM blocks WHERE id = ?1";
-        db.prepare_cached(sql)?.execute((block, Json(memory)))?;
+        db.prepare_cached(sql)?.execute((block, Json(known)))?;
     }
     for (PromptId(id), prompt) in prompts {
         match prompt {
@@ -275,10 +274,10 @@ fn save(
     Ok(())
 }
 
-fn load(db: &Connection, block: i64) -> rusqlite::Result<(Memory, Vec<Prompt>)> {
-    let mut memory = db.prepare_cached("SELECT memory FROM agents WHERE block = ?")?;
-    let memory = memory.query_row([block], |row| row.get::<_, Json<Memory>>(0)).optional()?;
+fn load(db: &Connection, block: i64) -> rusqlite::Result<(Known, Vec<Prompt>)> {
+    let mut known = db.prepare_cached("SELECT known FROM agents WHERE block = ?")?;
+    let known = known.query_row([block], |row| row.get::<_, Json<Known>>(0)).optional()?;
     let mut prompts = db.prepare_cached("SELECT prompt FROM prompts WHERE block = ?")?;
     let prompts = prompts.query_map([block], |row| Ok(row.get::<_, Json<Prompt>>(0)?.0))?;
-    Ok((memory.map(|memory| memory.0).unwrap_or_default(), prompts.collect::<Result<_, _>>()?))
+    Ok((known.map(|known| known.0).unwrap_or_default(), prompts.collect::<Result<_, _>>()?))
 }
