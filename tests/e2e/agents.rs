@@ -74,6 +74,8 @@ fn goes_through_every_state(agents: &Agents, block: &str, deny: &str, refused: &
         agents.api.wait_prompt(text.trim());
     }
     assert_eq!(agents.ask(block, "# no\u{200b} note @@say text"), "text\n");
+    agents.write("notes.txt", "some notes");
+    assert_eq!(agents.ask(block, "sum up @notes.txt for me@x"), "MOCK-OK\n");
     assert!(!exists("ran"));
 }
 

@@ -224,7 +224,8 @@ pub fn literal(text: &str, command: bool) -> String {
     }
     // Enter would continue the line, or pick from a list of completions.
     let last_word = text.rsplit(char::is_whitespace).next().unwrap_or_default();
-    if last_word.ends_with('\\') || (last_word.starts_with(['@', '$', '/', ':', '#']) && !command) {
+    let is_completed = last_word.starts_with(['$', '/', ':', '#']) || last_word.contains('@');
+    if last_word.ends_with('\\') || (is_completed && !command) {
         text.push(' ');
     }
     text
@@ -248,6 +249,7 @@ mod tests {
             ("a\x1b[201~\rb\x03\u{9b}", "a␛[201~\nb␃\u{fffd}"),
             (r"see C:\", r"see C:\ "),
             ("read @src", "read @src "),
+            ("write to a@b", "write to a@b "),
         ] {
             assert_eq!(literal(given, false), pasted);
         }

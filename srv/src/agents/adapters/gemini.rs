@@ -108,7 +108,8 @@ fn open(chat: &Path) -> Option<Located> {
 /// A message is written again each time that its tool calls change. Nothing marks a turn's end, so
 /// any text is the reply until a tool call follows it.
 fn entries(record: &Value, out: &mut Vec<Entry>) {
-    let text = text_of(&record["content"]);
+    // A prompt that names a file has that file in its `content`.
+    let text = text_of(record.get("displayContent").unwrap_or(&record["content"]));
     match record["type"].as_str().unwrap_or_default() {
         "user" if !text.is_empty() && !text.starts_with("<session_context>") => {
             out.push(Entry::User(text))

@@ -52,3 +52,12 @@ fn a_resume_keeps_the_flags_and_never_the_prompt() {
         assert_eq!(Adapter::parse(&argv(line)).unwrap().args.lasting(), argv(lasting), "{line}");
     }
 }
+
+#[test]
+fn a_prompt_of_gemini_cli_is_read_without_the_files_that_it_names() {
+    let record = serde_json::json!({"type": "user", "displayContent": [{"text": "see @notes"}],
+        "content": [{"text": "see @notes"}, {"text": "--- Content from referenced files ---"}]});
+    let mut entries = Vec::new();
+    (gemini::ADAPTER.entries)(&record, &mut entries);
+    assert_eq!(entries, [Entry::User("see @notes".into())]);
+}

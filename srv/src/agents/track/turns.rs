@@ -14,14 +14,13 @@ use crate::agents::queue::PromptId;
 
 const MAX_UNRECORDED: usize = 32;
 
-/// The start of a prompt, without the white space and invisible characters that CLIs rewrite.
+/// A prompt's first letters and digits. CLIs rewrite white space, invisible characters and quoted paths.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Fingerprint(String);
 
 impl Fingerprint {
     pub fn of(text: &str) -> Fingerprint {
-        let is_kept = |c: &char| c.is_ascii_graphic() || c.is_alphanumeric();
-        Fingerprint(text.chars().filter(is_kept).take(200).collect())
+        Fingerprint(text.chars().filter(|c| c.is_alphanumeric()).take(200).collect())
     }
 }
 
