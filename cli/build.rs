@@ -27,8 +27,10 @@ fn main() {
 fn hot_code_first() -> String {
     let exact = include_str!("hot-code.txt").lines();
     // Another compiler or dependency changes the hash that ends each name.
-    let loose = exact.clone().filter_map(|name| Some(format!("{}17h*", name.rsplit_once("17h")?.0)));
+    let loose =
+        exact.clone().filter_map(|name| Some(format!("{}17h*", name.rsplit_once("17h")?.0)));
     let names = exact.map(String::from).chain(loose);
-    let rules: String = names.map(|name| format!("*(.text.{name} .text.unlikely.{name})\n")).collect();
+    let rules: String =
+        names.map(|name| format!("*(.text.{name} .text.unlikely.{name})\n")).collect();
     format!("SECTIONS {{ .text.hot : {{\n{rules}}} }} INSERT BEFORE .text;\n")
 }

@@ -66,25 +66,13 @@ pub fn share_heap() {
     }
 }
 
-/// Hands back freed heap, which glibc otherwise keeps, and unmaps the binary's code. The kernel maps 64 KB
-/// of it around each instruction ever run, start-up included; what is still in use comes back from the
-/// page cache.
+/// Hands back freed heap, which glibc otherwise keeps.
 pub fn trim_memory() {
     #[cfg(target_env = "gnu")]
     // SAFETY: `malloc_trim` has no preconditions and takes the allocator's own locks.
     unsafe {
         libc::malloc_trim(0);
     }
-    unsafe extern "C" {
-        static __executable_start: u8;
-        static etext: u8;
-    }
-    let (start, end) = (&raw const __executable_start, &raw const etext);
-    // SAFETY: the linker puts only read-only parts of the file between these, so each page is the same
-    // when it is faulted in again.
-    unsafe {
-        libc::madvise(start.cast_mut().cast(), end.addr() - start.addr(), libc::MADV_DONTNEED)
-    };
 }
 
 pub(super) fn argv(pid: u32) -> Option<Vec<u8>> {
