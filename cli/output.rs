@@ -7,6 +7,7 @@ use std::sync::{OnceLock, mpsc};
 use std::time::Duration;
 
 use serde::Serialize;
+use troupe_proto::bounded::{INPUT_MB, read_at_most};
 use troupe_proto::error::Doing;
 use troupe_proto::text::one_line;
 use troupe_proto::units::Timestamp;
@@ -167,7 +168,7 @@ pub fn age(since: Timestamp) -> String {
 /// `text`, or standard input if that is `-`.
 pub fn text_or_stdin(text: String) -> Outcome<String> {
     Ok(if text == "-" {
-        io::read_to_string(io::stdin()).doing("read standard input")?
+        read_at_most(io::stdin(), INPUT_MB).doing("read standard input")?
     } else {
         text
     })

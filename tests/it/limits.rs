@@ -165,6 +165,7 @@ fn empty_arguments_and_a_probe_count_towards_a_command_line() {
 #[test]
 fn an_endless_input_or_file_is_refused() {
     let sandbox = Sandbox::new();
+    sandbox.sh("troupe mail send user - < /dev/zero").assert_error(1, "64 MB");
     sandbox.run(&["fact", "import", "/dev/zero"]).assert_error(1, "64 MB");
     let fresh = Sandbox::new();
     fresh.sh("ln -s /dev/zero $TROUPE_HOME/config.toml; troupe ls").assert_error(1, "1 MB");

@@ -103,7 +103,8 @@ impl Queue {
         if self.unsent() >= MAX_WAITING || bytes > MAX_WAITING_BYTES {
             fail!(
                 TooLarge,
-                "the queue is full; `troupe queue` shows why it waits, and cancels prompts"
+                "the queue is full, at {MAX_WAITING} prompts or {} MB; `troupe queue` shows why it waits, and cancels prompts",
+                MAX_WAITING_BYTES >> 20
             );
         }
         let is_old =
