@@ -39,8 +39,9 @@ pub struct Host {
     pub events: VecDeque<HostEvent>,
     /// When its input last came. Events may be acted on much later, if they wait for the server.
     pub heard_at: Instant,
-    /// Bytes that it has yet to take.
+    /// Bytes for it, of which it has taken the first `taken`, but never all.
     pub out: Vec<u8>,
+    taken: usize,
     framer: Framer,
     buffer: Box<[u8]>,
     term: String,
@@ -85,6 +86,7 @@ impl Host {
             events: VecDeque::new(),
             heard_at: Instant::now(),
             out: Vec::new(),
+            taken: 0,
             framer: Framer::default(),
             buffer: vec![0; 64 << 10].into(),
             term,
@@ -123,9 +125,9 @@ impl Host {
         self.title.clear();
         let mut due = Instant::now() + PATIENCE;
         while let Some(left) = due.checked_duration_since(Instant::now()) {
-            let unsent = self.out.len();
+            let unsent = self.out.len() - self.taken;
             self.flush();
-            if self.out.len() < unsent {
+            if self.out.len() - self.taken < unsent {
                 due = Instant::now() + PATIENCE;
             }
             let (fd, wanted) = match (self.is_behind(), self.unanswered) {
@@ -204,10 +206,14 @@ impl Host {
 
     pub fn flush(&mut self) {
         while self.is_behind() {
-            match rustix::io::write(stdout(), &self.out) {
-                Ok(count) => drop(self.out.drain(..count)),
+            match rustix::io::write(stdout(), &self.out[self.taken..]) {
+                Ok(count) => self.taken += count,
                 Err(Errno::AGAIN | Errno::INTR) => break,
-                Err(_) => self.out.clear(),
+                Err(_) => self.taken = self.out.len(),
+            }
+            // Moving the rest down after every write would be quadratic in a large copy.
+            if 2 * self.taken >= self.out.len() {
+                self.out.drain(..std::mem::take(&mut self.taken));
             }
         }
     }
