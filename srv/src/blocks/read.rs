@@ -31,6 +31,10 @@ pub fn regex(pattern: &str) -> Result<Regex> {
 }
 
 impl Handler for Read {
+    fn weigh(reply: &Output) -> usize {
+        reply.text.len()
+    }
+
     async fn handle(self, call: &Call) -> Result<Output> {
         let block = call.server.blocks.find(&self.block)?;
         let text = match self {
@@ -76,6 +80,10 @@ fn tail(text: &Text, count: usize, ansi: bool) -> String {
 }
 
 impl Handler for Search {
+    fn weigh(reply: &Found) -> usize {
+        reply.matches.iter().map(|found| size_of::<Match>() + found.text.len()).sum()
+    }
+
     async fn handle(self, call: &Call) -> Result<Found> {
         let (regex, limit) = (regex(&self.regex)?, self.limit.unwrap_or(MATCHES));
         let blocks = match self.blocks.is_empty() {

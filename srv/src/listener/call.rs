@@ -21,6 +21,11 @@ const SPAWNING: Duration = Duration::from_secs(10);
 /// Implemented by the params of every method in the table.
 pub trait Handler: Method {
     fn handle(self, call: &Call) -> impl Future<Output = Result<Self::Reply>> + Send;
+
+    /// About how many bytes the reply takes, for a method whose replies can be huge.
+    fn weigh(_: &Self::Reply) -> usize {
+        0
+    }
 }
 
 pub struct Call {

@@ -13,6 +13,7 @@ use troupe_proto::text::clip;
 use troupe_proto::{Error, ErrorKind, PROTOCOL, Result, VERSION, fail};
 
 use super::{Call, Handler, Peer};
+use crate::actor::blocking;
 use crate::server::Server;
 
 const MAX_BATCH: usize = 10_000;
@@ -20,6 +21,8 @@ const MAX_BATCH: usize = 10_000;
 const MAX_BATCH_ANSWERS: usize = 64 << 20;
 /// Parsed, a value of two bytes takes dozens.
 const MAX_VALUES: usize = 250_000;
+/// A reply of more bytes is encoded on another thread, so that no echo waits for it.
+const HEAVY: usize = 128 << 10;
 
 type Work = BoxFuture<'static, Result<Box<RawValue>>>;
 /// The rest of a request that waits. It gives the answer, which for a notification is empty.
@@ -199,7 +202,12 @@ fn work<M: Handler>(params: &str, call: Call) -> Result<(Manner, Work)> {
     let params: M = serde_json::from_str(params).map_err(|cause| {
         ErrorKind::InvalidParams.with(format_args!("bad params for {}: {cause}", M::NAME))
     })?;
-    let work = async move { to_raw_value(&params.handle(&call).await?).doing("encode the answer") };
+    let work = async move {
+        let reply = params.handle(&call).await?;
+        let heavy = M::weigh(&reply) > HEAVY;
+        let encode = move || to_raw_value(&reply).doing("encode the answer");
+        if heavy { blocking(encode).await? } else { encode() }
+    };
     let guarded = AssertUnwindSafe(work).catch_unwind().map(|outcome| {
         outcome.unwrap_or_else(|_| fail!(Failed, "{} panicked; see the server's log", M::NAME))
     });

@@ -50,6 +50,10 @@ struct Command {
 }
 
 impl Handler for Run {
+    fn weigh(reply: &Ran) -> usize {
+        reply.output.len()
+    }
+
     async fn handle(self, call: &Call) -> Result<Ran> {
         let block = call.server.blocks.find(&self.block)?;
         if self.command.contains('\0') {

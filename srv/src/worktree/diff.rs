@@ -29,6 +29,10 @@ impl Handler for Measure {
 }
 
 impl Handler for Diff {
+    fn weigh(reply: &Patch) -> usize {
+        reply.text.len()
+    }
+
     async fn handle(self, call: &Call) -> Result<Patch> {
         let repository = Repository::of_caller(call, self.folder)?;
         let top = match self.branch {
