@@ -13,6 +13,7 @@ use troupe_proto::paths::Paths;
 use troupe_proto::{ErrorKind, Method, Result};
 
 use crate::output::{self, Failure, Outcome};
+use crate::patience::patience;
 
 /// An agent waits for its hooks, so one gives up even if the server is only slow to come back.
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -53,7 +54,7 @@ impl Command {
                 // With a server that is down or hangs, the agent starts without hooks.
                 let ((answer, answered), what) = (mpsc::channel(), Wanted::Typed(argv.clone()));
                 thread::spawn(move || answer.send(prepare(what).ok().flatten()));
-                let prepared = answered.recv_timeout(PATIENCE).ok().flatten();
+                let prepared = answered.recv_timeout(patience(PATIENCE)).ok().flatten();
                 exec(prepared.unwrap_or(Launch { argv, env: Default::default(), cwd: None }))
             }
             Command::Resume { fresh } => {
@@ -74,7 +75,7 @@ fn ask<M: Method>(params: &M) -> Result<M::Reply> {
 fn hook(part: Option<usize>) -> Option<()> {
     let block = env::var("TROUPE_BLOCK").ok()?.parse().ok()?;
     thread::spawn(|| {
-        thread::sleep(PATIENCE);
+        thread::sleep(patience(PATIENCE));
         process::exit(0)
     });
     let payload: HookPayload = serde_json::from_str(&io::read_to_string(io::stdin()).ok()?).ok()?;

@@ -13,6 +13,7 @@ mod mail;
 mod mcp;
 mod memory;
 mod output;
+mod patience;
 mod presence;
 mod project;
 mod read;

@@ -15,6 +15,7 @@ use troupe_proto::{Method, block, worktree};
 
 use crate::Cli;
 use crate::output::Outcome;
+use crate::patience::patience;
 
 /// Holds the shell's name when its script calls us.
 const VARIABLE: &str = "TROUPE_COMPLETE";
@@ -96,7 +97,7 @@ fn ask<M: Method<Reply: 'static>>(params: M) -> Option<M::Reply> {
                 .and_then(|paths| Client::connect(&paths, IfAbsent::Fail)?.call(&params)),
         )
     });
-    answer.recv_timeout(PATIENCE).ok()?.ok()
+    answer.recv_timeout(patience(PATIENCE)).ok()?.ok()
 }
 
 fn blocks() -> Option<Words> {

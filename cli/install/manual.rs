@@ -7,10 +7,14 @@ use troupe_proto::config::ACTIONS;
 
 use crate::Cli;
 
-const ENVIRONMENT: [(&str, &str); 4] = [
+const ENVIRONMENT: [(&str, &str); 5] = [
     (
         "TROUPE_HOME",
         "Puts the socket, the state, config.toml and memory/ under this folder, apart from any other server.",
+    ),
+    (
+        "TROUPE_PATIENCE",
+        "For a very slow machine: how many seconds a hook or a completion waits for the server, and doctor for the terminal, in place of 2 or 3.",
     ),
     ("TROUPE_BLOCK", "Set in a block: its id."),
     ("TROUPE_SOCKET", "Set in a block: the socket of its server."),

@@ -6,6 +6,8 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::termios::{OptionalActions, tcgetattr, tcsetattr};
 
+use crate::patience::patience;
+
 /// Kitty keys, synchronized output, the background colour, and last the one that all terminals answer.
 const QUERIES: &[u8] = b"\x1b[?u\x1b[?2026$p\x1b]11;?\x1b\\\x1b[c";
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -38,7 +40,7 @@ pub fn ask() -> Option<Features> {
 fn read_replies(input: &io::Stdin) -> Option<String> {
     let (began, mut replies, mut buffer) = (Instant::now(), String::new(), [0; 256]);
     while !has_reply(&replies, 'c') {
-        let left = Timespec::try_from(PATIENCE.checked_sub(began.elapsed())?).ok()?;
+        let left = Timespec::try_from(patience(PATIENCE).checked_sub(began.elapsed())?).ok()?;
         poll(&mut [PollFd::new(input, PollFlags::IN)], Some(&left))
             .ok()
             .filter(|ready| *ready > 0)?;

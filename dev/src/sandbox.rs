@@ -51,6 +51,8 @@ impl Sandbox {
         sandbox.set_env("SHELL", "/bin/bash");
         sandbox.set_env("TERM", "xterm-256color");
         sandbox.set_env("LANG", "C.UTF-8");
+        // Or on a busy machine, a hook's giving up would decide a test.
+        sandbox.set_env("TROUPE_PATIENCE", DEADLINE.as_secs().to_string());
         sandbox.write(".bashrc", "PS1='$ '\n");
         sandbox
     }

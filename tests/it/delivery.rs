@@ -17,6 +17,16 @@ fn start(agents: &Agents, quirks: &str, flags: &[&str]) -> String {
     block
 }
 
+/// Starts the agent with hooks that run this shell script in place of `troupe`.
+fn start_with_hook(agents: &Agents, script: &str) -> String {
+    let hook = agents.script("hook", &format!("#!/bin/sh\n{script}"));
+    let fake = agents.root().join("bin/claude").display().to_string();
+    let wrapped = format!("export TROUPE_BIN={hook}; exec {fake} \"$@\"");
+    let block = agents.new_block(&["--", "sh", &agents.write("wrapped/claude", wrapped)]);
+    agents.wait_state(&block, "idle");
+    block
+}
+
 #[test]
 fn hooks_deliver_once_for_each_reset_and_not_for_a_resume() {
     let agents = with_notes();
@@ -107,7 +117,7 @@ fn of_two_blocks_on_one_conversation_only_the_one_that_compacted_delivers() {
 fn an_agent_starts_while_the_server_hangs_and_gets_its_memory_afterwards() {
     let agents = with_notes();
     agents.sh("mkfifo go").ok();
-    let block = agents.new_block(&[]);
+    let block = agents.new_block(&["--unset", "TROUPE_PATIENCE"]);
     agents.ok(&["send", &block, "echo WAIT''ING; cat go; claude hello", "--enter"]);
     agents.wait_text(&block, "WAITING");
     let server = agents.server_pid();
@@ -124,7 +134,8 @@ fn an_agent_starts_while_the_server_hangs_and_gets_its_memory_afterwards() {
 #[test]
 fn a_reset_that_the_server_slept_through_is_repaired() {
     let agents = with_notes();
-    let block = start(&agents, "", &[]);
+    let hook = r#"[ -e ~/hurry ] && TROUPE_PATIENCE=0.2; exec troupe "$@""#;
+    let block = start_with_hook(&agents, hook);
     let compaction = |request: &Request| request.prompt.contains("summary of the conversation");
     agents.api.answer(move |request| {
         compaction(request).then(|| Reply { hold: Some("summary".into()), ..Reply::say("short") })
@@ -135,11 +146,13 @@ fn a_reset_that_the_server_slept_through_is_repaired() {
     agents.api.wait_request(compaction);
     let server = agents.server_pid();
     signal(server, Signal::STOP);
+    let hurry = agents.write("hurry", "");
     agents.api.release("summary");
     eventually(|| match std::fs::read_to_string(transcript.as_str().unwrap()).unwrap() {
         written if written.contains("compact_boundary") => Ok(()),
         _ => Err("no boundary yet".to_owned()),
     });
+    std::fs::remove_file(hurry).unwrap();
     signal(server, Signal::KILL);
 
     agents.turn(&block, "again").assert_notes(1);
@@ -184,18 +197,12 @@ fn a_typed_delivery_is_not_repeated_when_the_server_dies_as_it_goes_in() {
 #[cfg(target_os = "linux")]
 fn a_part_that_could_not_be_written_is_not_acknowledged_and_the_fallback_takes_over() {
     let agents = with_notes();
-    let closing = agents.script(
-        "closing-troupe",
-        r#"#!/bin/sh
-        payload=$(cat)
+    let block = start_with_hook(
+        &agents,
+        r#"payload=$(cat)
         case "$* $payload" in 'hook --part 2 '*SessionStart*) exec > /dev/full ;; esac
         printf %s "$payload" | troupe "$@""#,
     );
-    let fake = agents.root().join("bin/claude").display().to_string();
-    let wrapped = format!("export TROUPE_BIN={closing}; exec {fake} \"$@\"");
-    let wrapper = agents.write("wrapped/claude", wrapped);
-    let block = agents.new_block(&["--", "sh", &wrapper]);
-    agents.wait_state(&block, "idle");
     agents.ok(&["wait", &block, "--quiet", "4500"]);
     let text = agents.turn(&block, "hello").text();
     assert_eq!(
