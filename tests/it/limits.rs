@@ -213,7 +213,8 @@ fn a_batch_that_waits_lets_later_requests_go_ahead() {
     app.expect("ahead");
     app.exit(7);
     let answers = rpc.receive().unwrap();
-    assert_eq!([&answers[0]["id"], &answers[1]["result"][0]["exit_code"]], [9, 7]);
+    let answer = |id| answers.as_array().unwrap().iter().find(|it| it["id"] == id).unwrap();
+    assert!(answer(9)["error"].is_null() && answer(8)["result"][0]["exit_code"] == 7, "{answers}");
 }
 
 #[test]

@@ -74,8 +74,10 @@ fn assert_private(sandbox: &Sandbox) {
         sandbox.sh(&format!("chmod -f 755 {folders}; chmod 777 {socket}")).ok();
         let refused = as_other(sandbox, &ask);
         assert!(!refused.stdout.contains("result"), "{refused:?}");
-        let log = sandbox.sh(&format!("cat {state:?}/server.*.log")).ok();
-        assert!(log.contains("refused a connection from another user"), "{log}");
+        wait_until("the refusal is logged", || {
+            let log = sandbox.sh(&format!("cat {state:?}/server.*.log")).stdout;
+            log.contains("refused a connection from another user")
+        });
     }
 }
 

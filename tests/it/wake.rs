@@ -161,7 +161,6 @@ fn a_job_that_an_agent_left_in_the_background_is_not_the_user() {
 fn a_job_that_outlives_its_agent_is_not_the_user() {
     for leaving in ["os.setsid()", "os.setpgrp()"] {
         let agents = Agents::new(Cli::Fake);
-        agents.ok(&["ambient", "off"]);
         let (block, users) = (agents.new_block(&[]), agents.new_block(&["--", "cat"]));
         let job = format!("read _ < go; troupe rm {users} 2>&1 | troupe mail send user -");
         agents
