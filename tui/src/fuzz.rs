@@ -38,10 +38,12 @@ pub fn host(input: &[u8]) {
 /// Frames from a server, each after a byte that is its length. Whatever screens they hold, the host
 /// is sent text and the painter's own sequences, and nothing else.
 pub fn screens(mut input: &[u8]) {
-    const ROOM: Size = Size { cols: 12, rows: 4 };
+    const ROOM: Size = Size { cols: 30, rows: 4 };
     static OURS: LazyLock<Regex> = LazyLock::new(|| {
         let csi = r"\x1b\[(\?25[hl]|\?2026[hl]|2J|[0-9;:]+[mHGX]|[0-9]+ q)";
-        Regex::new(&format!(r"^(\P{{Cc}}|{csi}|\x1b\](8;|12;|112)\P{{Cc}}*\x1b\\)*$")).unwrap()
+        let scroll = r"\x1b\[[0-9;]+r\x1b\[[0-9]+H(\n|\x1bM)+\x1b\[r";
+        let osc = r"\x1b\](8;|12;|112)\P{Cc}*\x1b\\";
+        Regex::new(&format!(r"^(\P{{Cc}}|{csi}|{scroll}|{osc})*$")).unwrap()
     });
     let (mut screen, mut painter) = (Screen::default(), Painter::new(ROOM, ColorDepth::Ansi256));
     while let Some(&len) = input.split_off_first() {

@@ -27,6 +27,8 @@ impl Screen {
         };
         let changed: Vec<(u16, Line)> = update.rows.into_iter().map(resolve).collect();
         (self.size, self.cursor, self.modes) = (update.size.clamped(), update.cursor, update.modes);
+        self.cursor.col = self.cursor.col.min(self.size.cols - 1);
+        self.cursor.row = self.cursor.row.min(self.size.rows - 1);
         self.rows.resize_with(self.size.rows.into(), Line::default);
         self.stale.resize(self.size.rows.into(), true);
         for (y, line) in changed.into_iter().filter(|(y, _)| *y < self.size.rows) {
