@@ -25,12 +25,12 @@ fn main() {
 /// Puts the functions that `scripts/hot-code` saw run side by side. The kernel maps code 64 KB at a
 /// time, so scattered ones cost a fault each, and memory.
 fn hot_code_first() -> String {
-    let exact = include_str!("hot-code.txt").lines();
+    let rule = |name: &str| format!("*(.text.{name} .text.unlikely.{name})\n");
+    let names = include_str!("hot-code.txt").lines();
+    let exact: String = names.clone().map(rule).collect();
     // Another compiler or dependency changes the hash that ends each name.
-    let loose =
-        exact.clone().filter_map(|name| Some(format!("{}17h*", name.rsplit_once("17h")?.0)));
-    let names = exact.map(String::from).chain(loose);
-    let rules: String =
-        names.map(|name| format!("*(.text.{name} .text.unlikely.{name})\n")).collect();
-    format!("SECTIONS {{ .text.hot : {{\n{rules}}} }} INSERT BEFORE .text;\n")
+    let stems = names.filter_map(|name| name.rsplit_once("17h"));
+    let loose: String = stems.map(|(stem, _)| rule(&format!("{stem}17h*"))).collect();
+    // The server takes all from the entry point on for cold.
+    format!("SECTIONS {{ .text.hot : {{\n{exact}*crt1.o(.text)\n{loose}}} }} INSERT BEFORE .text;")
 }

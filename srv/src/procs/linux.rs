@@ -66,13 +66,24 @@ pub fn share_heap() {
     }
 }
 
-/// Hands back freed heap, which glibc otherwise keeps.
+/// Hands back freed heap, which glibc otherwise keeps, and unmaps the code that seldom runs. The kernel
+/// maps up to a megabyte around each instruction ever run; what is needed again comes from the page cache.
 pub fn trim_memory() {
     #[cfg(target_env = "gnu")]
     // SAFETY: `malloc_trim` has no preconditions and takes the allocator's own locks.
     unsafe {
         libc::malloc_trim(0);
     }
+    unsafe extern "C" {
+        /// `cli/build.rs` puts the code that usually runs before this.
+        static _start: u8;
+        static etext: u8;
+    }
+    const LARGEST_PAGE: usize = 64 << 10;
+    let start = (&raw const _start).map_addr(|at| at.next_multiple_of(LARGEST_PAGE));
+    let len = (&raw const etext).addr().saturating_sub(start.addr());
+    // SAFETY: there is only code between these, so each page is the same when it is faulted in again.
+    unsafe { libc::madvise(start.cast_mut().cast(), len, libc::MADV_DONTNEED) };
 }
 
 pub(super) fn argv(pid: u32) -> Option<Vec<u8>> {
