@@ -78,7 +78,8 @@ impl Team<'_> {
     }
 
     fn prompt(&self, load: &Load, block: &str, args: &[&str]) -> Option<String> {
-        let reply = load.call(&[&["prompt", block], args].concat());
+        // A wake-up that a crash cut short is a draft too, and no prompt of ours fails to say so.
+        let reply = load.call(&[&["prompt", block, "--timeout", "90"], args].concat());
         if reply.is_some() {
             load.tally.prompts.fetch_add(1, Relaxed);
         } else {

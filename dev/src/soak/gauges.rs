@@ -22,7 +22,8 @@ struct Gauge {
 }
 
 const GAUGES: [Gauge; 12] = [
-    Gauge { name: "server KB", read: |of| private_kb(of.server), slack: (2048, 5) },
+    // For some minutes after a start, holes in the heap add to it.
+    Gauge { name: "server KB", read: |of| private_kb(of.server), slack: (2048, 10) },
     Gauge { name: "server fds", read: |of| open_fds(of.server) as u64, slack: (12, 0) },
     Gauge { name: "keeper KB", read: |of| private_kb(of.keeper), slack: (256, 0) },
     Gauge { name: "keeper fds", read: |of| open_fds(of.keeper) as u64, slack: (6, 0) },
@@ -45,7 +46,8 @@ const GAUGES: [Gauge; 12] = [
         slack: (0, 100),
     },
     Gauge { name: "files", read: |of| entries(&of.state).len() as u64, slack: (24, 0) },
-    Gauge { name: "database KB", read: |of| kb_under(&of.state, ".db"), slack: (1024, 0) },
+    // The events that filled it give way to longer ones.
+    Gauge { name: "database KB", read: |of| kb_under(&of.state, ".db"), slack: (1024, 10) },
     // SQLite starts it again at 1,000 pages.
     Gauge { name: "WAL KB", read: |of| kb_under(&of.state, ".db-wal"), slack: (4200, 0) },
     Gauge { name: "log KB", read: |of| kb_under(&of.state, ".log"), slack: (64, 0) },

@@ -11,9 +11,10 @@ use serde_json::{Value, json};
 use crate::{App, Running, Sandbox, eventually, procs, survival};
 
 /// How a request says that a crash, or a program too slow to answer, kept it from its end.
-const GAVE_UP: [&str; 4] = [
+const GAVE_UP: [&str; 5] = [
     "outcome unknown",
     "was not submitted",
+    "withdrawn unsent",
     "did not begin the command",
     "not waiting at a shell prompt",
 ];
