@@ -39,7 +39,10 @@ fn assert_comes_back_after(ending: fn(&Sandbox)) {
     assert!(sandbox.ok(&["read", "shell", "--all"]).contains("\n1\n2\n3\n"));
     assert_eq!(sandbox.json(&["server", "status"])["recovered"], "ephemeral");
     wait_until("the service is back", || sandbox.sh("cat service").ok() == "started\nstarted\n");
-    assert_eq!(sandbox.json(&["show", "job"])["status"], "stopped");
+    // At a shutdown, the server may see the job die before it gets its own signal.
+    let job = sandbox.json(&["show", "job"]);
+    let died_first = job["status"] == "exited" && job["signal"] == Signal::TERM.as_raw();
+    assert!(job["status"] == "stopped" || died_first, "{job}");
     sandbox.ok(&["start", "shell"]);
     assert_eq!(sandbox.ok(&["run", "shell", "ls; echo $API_KEY"]), "file\nsecond-secret\n");
     assert_eq!(sandbox.sh("cat job").ok(), "started\n");
