@@ -58,7 +58,9 @@ impl Report {
             None => about.to_owned(),
         });
         let child = |record: &StatusRecord| {
-            Some(Subagent { id: record.id.clone()?, kind: None, description: record.title.clone() })
+            let [id, description] =
+                [&record.id, &record.title].map(|text| text.as_deref().map(super::brief));
+            Some(Subagent { id: id?, kind: None, description })
         };
         let children = with(StatusState::Working).filter_map(child).collect();
         Some(Report { state, message: main.msg.clone().or(about), serial: main.seq, children })
