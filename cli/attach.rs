@@ -59,6 +59,7 @@ impl Args {
             read_only: self.read_only,
             config_file,
             last_good_config,
+            trim_memory: troupe_srv::trim_memory,
         })?;
         // The terminal may be gone, and that is no failure.
         let _ = crate::output::line(format_args!("[{ending}]"));

@@ -31,6 +31,6 @@ fn hot_code_first() -> String {
     // Another compiler or dependency changes the hash that ends each name.
     let stems = names.filter_map(|name| name.rsplit_once("17h"));
     let loose: String = stems.map(|(stem, _)| rule(&format!("{stem}17h*"))).collect();
-    // The server takes all from the entry point on for cold.
+    // `trim_memory` unmaps all that follows the entry point.
     format!("SECTIONS {{ .text.hot : {{\n{exact}*crt1.o(.text)\n{loose}}} }} INSERT BEFORE .text;")
 }

@@ -31,6 +31,7 @@ mod view;
 mod watcher;
 mod worktree;
 
+pub use procs::trim_memory;
 // Without it most of the crate is unreachable, and the fuzz build leaves that out.
 #[cfg(not(fuzzing))]
 pub use startup::serve;

@@ -5,7 +5,7 @@ use std::os::unix::net::UnixStream;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGWINCH};
@@ -17,6 +17,8 @@ use crate::app::App;
 use crate::eager::Eager;
 use crate::host::Host;
 use crate::server::Server;
+
+const START_UP: Duration = Duration::from_secs(1);
 
 /// Attaches, and returns why the client ended. By then the host terminal is as it was found.
 pub fn run(options: Options) -> Result<String> {
@@ -47,6 +49,7 @@ fn attach(options: Options) -> Result<String> {
     let resized = flag(&[SIGWINCH, SIGCONT]).doing("catch signals")?;
     let stopped = flag(&[SIGTSTP]).doing("catch signals")?;
     let others = Server::others(&options, &waker).doing("make a pipe")?;
+    let (trim_memory, mut trim_at) = (options.trim_memory, Some(Instant::now() + START_UP));
     let mut app = App::new(options, Host::take(size)?, server, others);
     app.resize();
 
@@ -56,7 +59,11 @@ fn attach(options: Options) -> Result<String> {
         if let Some(ending) = app.ending.take() {
             return ending;
         }
-        let [signalled, typed, told] = wait(&app, &woken, &mut eager)?;
+        if trim_at.take_if(|due| *due <= Instant::now()).is_some() {
+            trim_memory();
+        }
+        let deadline = app.deadline().into_iter().chain(trim_at).min();
+        let [signalled, typed, told] = wait(&app, &woken, deadline, &mut eager)?;
         if signalled {
             let _ = woken.read(&mut [0; 64]);
             if ended.load(Ordering::Relaxed) {
@@ -84,7 +91,12 @@ fn attach(options: Options) -> Result<String> {
 }
 
 /// Whether the waker, the host and any server have something to read.
-fn wait(app: &App, woken: &UnixStream, eager: &mut Eager) -> Result<[bool; 3]> {
+fn wait(
+    app: &App,
+    woken: &UnixStream,
+    deadline: Option<Instant>,
+    eager: &mut Eager,
+) -> Result<[bool; 3]> {
     let flags = |read, write| {
         let mut flags = PollFlags::empty();
         flags.set(PollFlags::IN, read);
@@ -101,7 +113,7 @@ fn wait(app: &App, woken: &UnixStream, eager: &mut Eager) -> Result<[bool; 3]> {
     );
     let count = fds.len();
     fds.extend(app.host.is_behind().then(|| PollFd::new(&output, PollFlags::OUT)));
-    let left = app.deadline().map(|due| due.saturating_duration_since(Instant::now()));
+    let left = deadline.map(|due| due.saturating_duration_since(Instant::now()));
     let timeout = left.and_then(|left| Timespec::try_from(left).ok());
     let mut polled = Ok(0);
     while polled == Ok(0) && eager.pause() {

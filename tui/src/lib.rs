@@ -40,6 +40,8 @@ pub struct Options {
     pub config_file: PathBuf,
     /// Used while `config_file` has a mistake.
     pub last_good_config: PathBuf,
+    /// Called once, to give back what only start-up needed.
+    pub trim_memory: fn(),
 }
 
 /// How to reach a server, and what to tell it of this machine.
