@@ -168,10 +168,10 @@ impl Log {
         self.next_step().is_empty()
     }
 
-    /// Half of the room for bytes or marks is used.
+    /// What is left is about enough to last until a checkpoint is written.
     pub fn wants_checkpoint(&self) -> bool {
         let (head, tail) = (self.head(), self.tail());
-        head.offset - tail.offset >= CAPACITY / 2 || head.marks - tail.marks >= MARKS as u64 / 2
+        head.offset - tail.offset >= CAPACITY / 4 * 3 || head.marks - tail.marks >= MARKS as u64 / 2
     }
 
     /// Everything after `from` that the log still holds, in order.

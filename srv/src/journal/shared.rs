@@ -10,7 +10,8 @@ use std::sync::atomic::{AtomicU64, Ordering, compiler_fence};
 
 use memmap2::MmapRaw;
 
-pub const RING_BYTES: usize = 4 << 20;
+/// A flood pays for a checkpoint each time round. Pages are only held while they are in use.
+pub const RING_BYTES: usize = 8 << 20;
 pub const MARKS: usize = 128;
 pub const INPUTS: usize = 64;
 const SMALLEST_PAGE: usize = 4096;

@@ -78,7 +78,7 @@ fn a_log_holds_what_was_appended_and_not_trimmed_through_many_laps() {
         let bytes = vec![step; random.usize(..RING_BYTES / 2)];
         model.extend_from_slice(log.append(&bytes));
         assert_eq!(log.is_full(), model.len() == RING_BYTES);
-        assert_eq!(log.wants_checkpoint(), model.len() >= RING_BYTES / 2);
+        assert_eq!(log.wants_checkpoint(), model.len() >= RING_BYTES / 4 * 3);
         times_full += usize::from(log.is_full());
         let covered = random.usize(..=model.len());
         log.trim(Position { offset: log.tail().offset + covered as u64, marks: 0 }, random.bool());
