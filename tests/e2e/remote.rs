@@ -105,12 +105,14 @@ fn a_flood_sends_the_link_only_frames() {
     far.new_block(&["--name", "loud"]);
     let host = near.host(&there(&["attach", "loud"]));
     host.wait_text("far$");
-    let before = far.carried();
+    let (before, began) = (far.carried(), std::time::Instant::now());
     // 39 MB, of lines that all differ.
     host.send("seq 5000000; echo over $((1 + 1))\r");
     host.wait_text("over 2");
     let carried = far.carried() - before;
-    assert!(carried < 2 << 20, "{carried} bytes crossed");
+    // Sixty screens of short lines a second, however long a busy machine takes.
+    let allowed = 1e6 + 60.0 * 2000.0 * began.elapsed().as_secs_f64();
+    assert!((carried as f64) < allowed, "{carried} bytes crossed");
 }
 
 #[test]
