@@ -147,7 +147,7 @@ fn print_queue(queue: agent::Queue) -> Outcome {
 }
 
 fn print_explanation(
-    Explanation { agent, decided_by, evidence, pid, transcript, hold }: Explanation,
+    Explanation { agent, decided_by, evidence, hooks_heard, pid, transcript, hold }: Explanation,
 ) -> Outcome {
     let reason = agent.reason.map(|reason| format!(": {reason}")).unwrap_or_default();
     let subagents =
@@ -159,6 +159,7 @@ fn print_explanation(
             "prompts",
             Some(hold.map_or("can be sent now".into(), |hold| format!("must wait: {hold}"))),
         ),
+        ("hooks", Some(if hooks_heard { "heard" } else { "none heard" }.into())),
         ("background", (agent.background > 0).then(|| agent.background.to_string())),
         ("context", agent.context_tokens.map(|tokens| format!("{tokens} tokens"))),
         ("pid", pid.map(|pid| pid.to_string())),

@@ -70,6 +70,8 @@ replies! {
         pub agent: AgentInfo,
         pub decided_by: Option<Source>,
         pub evidence: Vec<Evidence>,
+        /// Whether any hook of this run has reached the server.
+        pub hooks_heard: bool,
         pub pid: Option<u32>,
         pub transcript: Option<PathBuf>,
         /// Why a prompt would have to wait.

@@ -132,7 +132,7 @@ fn follows_a_clear(agents: &Agents, block: &str) {
 }
 
 fn heard_hooks(agents: &Agents, block: &str) -> bool {
-    agents.json(&["explain", block])["evidence"].to_string().contains("\"hook\"")
+    agents.json(&["explain", block])["hooks_heard"].as_bool().unwrap()
 }
 
 #[test]

@@ -145,6 +145,7 @@ impl Handler for Explain {
             agent: core.info(&block.info(), now).ok_or_else(|| no_agent(&block))?,
             decided_by,
             evidence,
+            hooks_heard: live.is_some_and(|live| live.tracker.heard),
             pid: live.and_then(|live| Some(live.process?.pid)),
             transcript: core.known.transcript().map(|(_, tail)| tail.path),
             hold: core.hold(&block),
