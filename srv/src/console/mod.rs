@@ -173,9 +173,10 @@ impl Console {
         procs::foreground(self.pty()?.as_fd())
     }
 
-    /// Whether the kernel, and not the program, edits what is typed until a line ends.
+    /// Whether the kernel, and not the program, edits what is typed until a line ends. So too with
+    /// no PTY: no program has taken the terminal.
     pub fn is_line_buffered(&self) -> bool {
-        self.modes().is_some_and(|modes| modes.local_modes.contains(LocalModes::ICANON))
+        self.modes().is_none_or(|modes| modes.local_modes.contains(LocalModes::ICANON))
     }
 
     /// Whether the terminal is set as a shell's line editor sets it. That tells Enter from Ctrl-J,
