@@ -126,7 +126,13 @@ impl Evidence {
     }
 
     /// `background`: subagents are at work, which keeps a CLI's report and title busy after its turn.
-    pub fn verdict(&self, background: bool, now: Timestamp) -> Option<(Phase, Source)> {
+    /// `prompted`: a turn is open whose prompt was for the model.
+    pub fn verdict(
+        &self,
+        background: bool,
+        prompted: bool,
+        now: Timestamp,
+    ) -> Option<(Phase, Source)> {
         let told = self.told.as_ref();
         let turn_is_over = told.filter(|told| background && told.phase == Phase::Resting);
         let asked = told.and_then(|told| match &told.phase {
@@ -154,6 +160,12 @@ impl Evidence {
                 by_told
             }
             (Some((AgentState::Working, _)), _) => Some((Phase::Working, Source::Status)),
+            // Half a frame can lack the input box, and a numbered prompt then looks like a menu.
+            (Some(_), Activity::Dialog(_))
+                if prompted && now.since(self.sight_at) < DIALOG_DELAY =>
+            {
+                Some((Phase::Resting, Source::Status))
+            }
             // A picker is reported by nothing else.
             (_, Activity::Dialog(question)) => {
                 by_screen(Phase::Blocked(asked.or(question.clone())))

@@ -14,7 +14,8 @@ const RECORD_DELAY: Duration = Duration::from_secs(3);
 
 impl Tracker {
     pub(super) fn verdict(&self, now: Timestamp) -> Option<(Phase, Source)> {
-        self.evidence.verdict(!self.subagents().is_empty(), now)
+        let prompted = self.turns.open.as_ref().is_some_and(|turn| turn.named);
+        self.evidence.verdict(!self.subagents().is_empty(), prompted, now)
     }
 
     /// Whether the open turn has come to rest, as opposed to not yet having shown.

@@ -146,6 +146,15 @@ fn a_dialog_that_fires_no_hook_is_blocked_at_once() {
 }
 
 #[test]
+fn a_glimpse_of_a_menu_does_not_block_the_turn_of_an_agent_that_reports() {
+    let mut run = Run::ready();
+    run.reports(Done).prompted("1. one").shows(Activity::Dialog(None));
+    assert_eq!(run.after(500).state(), Working);
+    assert!(run.tracker.hold(run.now).is_some());
+    assert_eq!(run.after(700).state(), Blocked);
+}
+
+#[test]
 fn a_long_quiet_tool_call_is_working_throughout() {
     for activity in [Activity::Busy, Activity::Ready, Activity::Unclear] {
         let mut run = Run::ready();
