@@ -7,12 +7,11 @@ use troupe_dev::{Signal, Value, signal};
 
 /// Waits for a sign on the screen, and then for the state. `--nocapture` shows the time between.
 #[track_caller]
-fn step(agents: &Agents, block: &str, sign: &str, state: &str) -> Value {
+fn step(agents: &Agents, block: &str, sign: &str, state: &str) {
     agents.wait_text(block, sign);
     let shown = Instant::now();
-    let agent = agents.wait_state(block, state);
+    agents.wait_state(block, state);
     println!("{:?}: {state} at most {:?} after {sign:?}", agents.cli, shown.elapsed());
-    agent
 }
 
 /// Presses a key at a dialog until that has gone: for its first moments, a dialog ignores keys.
@@ -42,7 +41,8 @@ fn goes_through_every_state(agents: &Agents, block: &str, deny: &str, refused: &
 
     let ask = |file: &str| {
         let asked = agents.spawn(&["prompt", block, &format!("@@bash touch {file}"), "--wait"]);
-        assert!(step(agents, block, " 1. ", "blocked")["reason"].is_string());
+        step(agents, block, " 1. ", "blocked");
+        agents.wait_reason(block, "blocked", "");
         asked.finish().assert_error(3, "dialog");
     };
     ask("approved");
@@ -64,7 +64,8 @@ fn goes_through_every_state(agents: &Agents, block: &str, deny: &str, refused: &
     assert!(!exists("denied") && !exists("escaped"));
 
     let failing = agents.spawn(&["prompt", block, "@@err 400", "--wait"]);
-    assert!(step(agents, block, "mock error", "error")["reason"].to_string().contains("400"));
+    step(agents, block, "mock error", "error");
+    agents.wait_reason(block, "error", "400");
     failing.finish().assert_error(1, "400");
 
     for text in
@@ -173,7 +174,7 @@ fn claude_code_in_a_shell_shows_its_trust_dialog_pickers_and_background_work() {
     agents.set_env("CLAUDE_CODE_NO_FLICKER", "0");
     let untrusted = agents.root().join("tmp").display().to_string();
     let asking = agents.new_block(&["--cwd", &untrusted, "--", "claude"]);
-    assert!(agents.wait_state(&asking, "blocked")["reason"].to_string().contains("trust"));
+    agents.wait_reason(&asking, "blocked", "trust");
     agents.run(&["prompt", &asking, "yes", "--timeout", "0.3"]).assert_error(124, "dialog");
     agents.ok(&["rm", &asking]);
 
@@ -187,13 +188,16 @@ fn claude_code_in_a_shell_shows_its_trust_dialog_pickers_and_background_work() {
 
     let subagent = r#"@@tool Agent {"description": "Look", "prompt": "@\u0040hold sub", "subagent_type": "general-purpose"}"#;
     assert_eq!(agents.ask(&block, subagent), "DONE\n");
-    let agent = agents.wait_state(&block, "done");
-    assert!(agent["background"] == 1 && agent["subagents"][0]["description"] == "Look", "{agent}");
+    let is_done_but_for_one = |agent: &Value| agent["state"] == "done" && agent["background"] == 1;
+    agents.wait_block(&block, |info| {
+        is_done_but_for_one(&info["agent"])
+            && info["agent"]["subagents"][0]["description"] == "Look"
+    });
     assert_eq!(agents.ask(&block, "@@say meanwhile"), "meanwhile\n");
     agents.api.release("sub");
     agents.ok(&["wait", &block, "--state", "idle", "--no-background"]);
     agents.ask(&block, r#"@@tool Bash {"command": "sleep 600", "run_in_background": true}"#);
-    assert_eq!(agents.wait_state(&block, "done")["background"], 1);
+    agents.wait_block(&block, |info| is_done_but_for_one(&info["agent"]));
     assert!(heard_hooks(&agents, &block));
 }
 

@@ -179,10 +179,22 @@ impl Agents {
         self.wait_block(block, |info| info["agent"]["state"] == state)["agent"].take()
     }
 
+    /// Waits for a state whose reason has `text`. The reason may come after the state.
+    #[track_caller]
+    pub fn wait_reason(&self, block: &str, state: &str, text: &str) {
+        self.wait_block(block, |info| {
+            let reason = info["agent"]["reason"].as_str();
+            info["agent"]["state"] == state && reason.is_some_and(|reason| reason.contains(text))
+        });
+    }
+
     /// What `troupe prompt BLOCK TEXT --wait` prints.
     #[track_caller]
     pub fn ask(&self, block: &str, text: &str) -> String {
-        self.run_with_input(&["prompt", block, "-", "--wait"], text).ok()
+        let asked = self.run_with_input(&["prompt", block, "-", "--wait"], text);
+        let seen = |command| self.run(&[command, block]).stdout;
+        assert!(asked.code == 0, "{text:.200}: {asked:?}\n{}\n{}", seen("explain"), seen("read"));
+        asked.ok()
     }
 }
 

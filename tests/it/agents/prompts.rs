@@ -218,7 +218,7 @@ fn a_prompt_waits_while_its_agent_is_suspended() {
     let agents = fake();
     let block = typed(&agents, "claude");
     agents.ok(&["keys", &block, "C-z"]);
-    assert_eq!(agents.wait_state(&block, "unknown")["reason"], "suspended");
+    agents.wait_reason(&block, "unknown", "suspended");
     let asked = agents.spawn(&["prompt", &block, "@@say back", "--wait"]);
     wait_held(&agents, &block, "not_in_foreground");
     agents.ok(&["send", &block, "fg", "--enter"]);

@@ -15,14 +15,14 @@ fn an_agent_is_followed_through_a_turn_a_dialog_an_interruption_and_an_error() {
 
         for (key, after) in [("1", "done"), ("2", "idle"), ("Esc", "idle")] {
             agents.ok(&["prompt", block, "@@bash true"]);
-            assert!(agents.wait_state(block, "blocked")["reason"].is_string());
+            agents.wait_reason(block, "blocked", "");
             agents.wait_text(block, "1. Yes");
             agents.ok(&["keys", block, key]);
             agents.wait_state(block, after);
         }
 
         agents.run(&["prompt", block, "@@err 400", "--wait"]).assert_error(1, "mock error 400");
-        assert!(agents.wait_state(block, "error")["reason"].to_string().contains("400"));
+        agents.wait_reason(block, "error", "400");
     });
 }
 
