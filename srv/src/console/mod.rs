@@ -58,6 +58,8 @@ struct Inner {
     input: InputQueue,
     news: Vec<News>,
     bytes_read: u64,
+    /// What `bytes_read` was when the program started, if that was under this server.
+    program_began: Option<u64>,
     last_output: Instant,
     last_typed: Option<Instant>,
     last_input: Option<Instant>,
@@ -128,6 +130,7 @@ impl Console {
             input: InputQueue::default(),
             news: Vec::new(),
             bytes_read: 0,
+            program_began: None,
             last_output: Instant::now(),
             last_typed: None,
             last_input: None,
@@ -216,6 +219,14 @@ impl Console {
     /// Readies the terminal for a program that has not printed anything yet.
     pub fn expect_new_program(&self) {
         self.mark(Mark::NewProgram);
+        let mut inner = self.inner.lock();
+        inner.program_began = Some(inner.bytes_read);
+    }
+
+    /// Whether all that shows is from before the program started.
+    pub fn is_untouched(&self) -> bool {
+        let inner = self.inner.lock();
+        inner.program_began == Some(inner.bytes_read)
     }
 
     /// Connects a program's PTY, or with `None` a simulated program.

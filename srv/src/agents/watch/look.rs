@@ -130,9 +130,10 @@ impl Core {
         let Some(live) = self.known.live.as_mut().filter(|live| !live.suspended) else { return };
         let adapter = Adapter::of(live.tracker.kind);
         let is_mid_frame = screen::is_mid_frame(&block.console);
-        // Until a CLI takes the terminal, the screen is as the one before it left it.
-        let is_inherited =
-            self.known.has_left && !live.tracker.was_ready && block.console.is_line_buffered();
+        // Until a CLI takes the terminal and draws, the screen is as the one before it left it.
+        let is_inherited = self.known.has_left
+            && !live.tracker.was_ready
+            && (block.console.is_line_buffered() || block.console.is_untouched());
         let sight = block.console.with(|term| match adapter {
             _ if is_inherited => Default::default(),
             Some(adapter) if !is_mid_frame => screen::look(&adapter.rules, term),
