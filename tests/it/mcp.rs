@@ -119,6 +119,9 @@ fn a_bad_call_fails_alone() {
     );
     mcp.begin("dance", json!({}));
     assert_eq!(mcp.answer()["error"]["code"], -32602);
+    let too_long = mcp.begin("send", json!({"to": "user", "text": "x".repeat(16 << 20)}));
+    let refusal = mcp.answer();
+    assert_eq!(json!([refusal["id"], refusal["error"]["code"]]), json!([too_long, -32600]));
     assert_eq!(
         mcp.call("facts", json!({"share": {"port": "80"}})).unwrap(),
         "Shared 1.\nNo new facts."
