@@ -111,7 +111,22 @@ fn main() -> ExitCode {
 
 fn parse() -> Outcome<Cli> {
     install::answer_shell();
-    Cli::try_parse().map_err(misuse)
+    // Scripts and hooks run these all day, and building every other command would slow them.
+    let frequent = parse_among(Command::Read)
+        .or_else(|| parse_among(Command::Blocks))
+        .or_else(|| parse_among(Command::TypeIn))
+        .or_else(|| parse_among(Command::Hook));
+    match frequent {
+        Some(command) => Ok(Cli { host: Vec::new(), command: Some(command) }),
+        None => Cli::try_parse().map_err(misuse),
+    }
+}
+
+/// `None` unless the command line is a sound use of one of this group's commands.
+fn parse_among<G: Subcommand>(wrap: fn(G) -> Command) -> Option<Command> {
+    std::env::args_os().nth(1)?.to_str().filter(|name| G::has_subcommand(name))?;
+    let matches = G::augment_subcommands(clap::Command::new("troupe")).try_get_matches().ok()?;
+    G::from_arg_matches(&matches).ok().map(wrap)
 }
 
 fn misuse(error: clap::Error) -> Failure {
