@@ -120,6 +120,17 @@ fn an_attached_user_keeps_the_layout_and_a_half_typed_line_through_every_mishap(
 }
 
 #[test]
+fn a_shells_silent_job_is_still_named_by_the_next_server() {
+    let sandbox = Sandbox::new();
+    let block = sandbox.new_block(&[]);
+    sandbox.ok(&["run", &block, "true"]);
+    sandbox.ok(&["send", &block, "sh -c 'echo asking; read answer'", "--enter"]);
+    sandbox.wait_block(&block, |info| info["job"] == "sh");
+    sandbox.kill_server();
+    sandbox.wait_block(&block, |info| info["job"] == "sh");
+}
+
+#[test]
 fn a_job_that_ends_while_there_is_no_server_keeps_its_output_and_code() {
     let sandbox = Sandbox::new();
     let (stays, ends) = (sandbox.app(&[]), sandbox.app(&[]));

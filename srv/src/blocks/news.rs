@@ -24,6 +24,7 @@ pub async fn serve(directory: Arc<Directory>, block: Arc<Block>) {
             directory.all().iter().for_each(|other| _ = other.refresh_branch());
         }
     };
+    block.refresh_job();
     block.refresh_branch();
     let spent = Mutex::new((Instant::now(), 0));
     let emit = |what| {
