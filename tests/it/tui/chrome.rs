@@ -111,6 +111,8 @@ fn the_palette_finds_blocks_and_commands_from_a_few_letters() {
     desk.app.expect("y");
     press(&desk.host, ":split down\r");
     wait_equal(|| tabs(&desk.sandbox), ["b1 / b3", "b2"]);
+    press(&desk.host, "fclear-history");
+    desk.host.wait_text("Erase");
 }
 
 #[test]

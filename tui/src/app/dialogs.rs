@@ -61,7 +61,7 @@ impl App {
         choices.extend(listed.map(|info| Choice {
             mark: "›".fg(self.theme.accent),
             name: info.help.into(),
-            detail: String::new(),
+            detail: info.name.into(),
             aside: self.keymap.hint(info.action).unwrap_or_default(),
             then: Box::new(|app| app.act(info.action)),
         }));
