@@ -3,13 +3,14 @@
 use std::env;
 use std::path::Path;
 
+use troupe_proto::ErrorKind;
 use troupe_proto::error::Doing;
 use troupe_proto::memory::{
     Add, Author, Deliver, Item, List, Locate, Log, Logged, Place, Preview, Remove, Scope, Show,
 };
 
 use crate::call;
-use crate::output::{self, Failure, Format, Outcome, prose};
+use crate::output::{self, Format, Outcome, prose};
 
 #[derive(clap::Subcommand)]
 #[command(defer = true)]
@@ -176,8 +177,14 @@ fn edit(file: &Path) -> Outcome {
         .into_iter()
         .filter_map(|name| env::var(name).ok())
         .find(|editor| !editor.is_empty());
+    let editor = chosen.as_deref().unwrap_or("vi");
     // The variable may hold arguments, as it may for git.
-    let script = format!("{} \"$1\"", chosen.as_deref().unwrap_or("vi"));
+    let script = format!("{editor} \"$1\"");
     let status = std::process::Command::new("sh").args(["-c", &script, "sh"]).arg(file).status();
-    Failure::unless_zero(status.doing("start the editor")?.code().unwrap_or(1))
+    match status.doing("start the editor")? {
+        status if status.success() => Ok(()),
+        status => Err(ErrorKind::Failed
+            .with(format_args!("{editor:?} failed ({status}); name your editor in $VISUAL"))
+            .into()),
+    }
 }

@@ -271,7 +271,9 @@ impl Run {
             command: false,
             timeout: None,
         };
-        prompt.handle(&self.call).await?;
+        prompt.handle(&self.call).await.map_err(|error| {
+            error.kind.with(format_args!("cannot give it its `prompt`: {error}"))
+        })?;
         member.entry.prompted = true;
         member.save(&self.call.server, &self.file.path).await
     }
