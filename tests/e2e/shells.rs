@@ -192,10 +192,48 @@ fn resizing_leaves_one_copy_of_a_full_width_prompt() {
 }
 
 #[test]
-fn run_gives_up_on_a_shell_that_is_inside_an_unclosed_quote() {
-    let shell = Shell::start(&["bash"], &[(".bashrc", "PS2=more:")]);
-    shell.check("true", "", 0);
-    shell.sandbox.ok(&["send", "b1", "echo 'open", "--enter"]);
-    shell.sandbox.wait_text("b1", "more:");
-    shell.sandbox.run(&["run", "b1", "echo hi"]).assert_error(125, "did not begin");
+fn run_gives_up_on_a_shell_that_is_inside_an_unfinished_command() {
+    let shells = ["touch 'open", "touch word \\"].map(|unfinished| {
+        let shell = Shell::start(&["bash"], &[(".bashrc", "PS2=more:")]);
+        shell.check("mkdir empty; cd empty", "", 0);
+        shell.sandbox.ok(&["send", "b1", unfinished, "--enter"]);
+        shell.sandbox.wait_text("b1", "more:");
+        (shell.sandbox.spawn(&["run", "b1", "echo hi"]), shell)
+    });
+    for (running, shell) in shells {
+        running.finish().assert_error(125, "did not begin");
+        assert_eq!(shell.sandbox.sh("ls empty").ok(), "");
+    }
+}
+
+#[test]
+fn run_drops_whatever_was_left_at_the_prompt() {
+    let vi_modes = [("bash", "set -o vi"), ("zsh", "bindkey -v"), ("fish", "fish_vi_key_bindings")];
+    for (name, vi_mode) in vi_modes {
+        let shell = Shell::start(&[name], &[(".zshrc", "")]);
+        let sandbox = &shell.sandbox;
+        let leave = |draft: &str, keys: &[&str]| {
+            sandbox.ok(&["send", "b1", "--paste", draft]);
+            sandbox.ok(&[&["keys", "b1"], keys].concat());
+            shell.check("ls", "", 0);
+        };
+        shell.check("mkdir empty; cd empty", "", 0);
+        leave("touch one\ntouch two\ntouch three", &["Left"]);
+        if name != "bash" {
+            leave("touch one \\", &["Enter"]);
+            leave("touch one &&", &["Enter"]);
+        }
+        shell.check(vi_mode, "", 0);
+        leave("touch one\ntouch two", &["Esc", "0"]);
+        leave("touch one", &["Esc", "0", "i"]);
+    }
+}
+
+#[test]
+fn run_works_in_a_shell_that_ends_at_the_first_error() {
+    for name in ["bash", "zsh"] {
+        let shell = Shell::start(&[name], &[(".zshrc", "")]);
+        shell.check("set -euo pipefail", "", 0);
+        shell.check("echo alive", "alive\n", 0);
+    }
 }

@@ -225,3 +225,12 @@ fn run_rings_no_bell() {
     (0..3).for_each(|_| drop(sandbox.ok(&["run", &block, "true"])));
     assert_ne!(sandbox.json(&["layout", "show"])["unread"][&block], "alert");
 }
+
+#[test]
+fn a_paste_straight_after_a_command_waits_for_the_prompt_and_runs_nothing() {
+    let sandbox = Sandbox::new();
+    let block = sandbox.new_block(&["--", "bash"]);
+    sandbox.ok(&["run", &block, "mkdir empty; cd empty; PS1='$(sleep 0.2)> '"]);
+    sandbox.ok(&["send", &block, "--paste", "touch one\ntouch two"]);
+    assert_eq!(sandbox.ok(&["run", &block, "ls"]), "");
+}

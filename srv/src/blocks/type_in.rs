@@ -6,6 +6,7 @@ use troupe_proto::{ErrorKind, Result};
 use troupe_term::Terminal;
 
 use crate::listener::{Call, Handler};
+use crate::shell;
 
 async fn write(
     call: &Call,
@@ -25,6 +26,9 @@ async fn write(
 
 impl Handler for SendText {
     async fn handle(self, call: &Call) -> Result<()> {
+        if self.paste && self.text.contains(['\n', '\r']) {
+            shell::await_paste_mode(&call.server.blocks.find(&self.block)?.console).await;
+        }
         let encode = |term: &Terminal, out: &mut Vec<u8>| {
             match self.paste {
                 true => term.encode_paste(self.text.as_bytes(), out),

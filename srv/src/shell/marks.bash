@@ -22,7 +22,7 @@ if [[ ${PROMPT_COMMAND-} != *__troupe_done* ]]; then
     # The braces hide them from `set -x`.
     PROMPT_COMMAND=$'{ __troupe_done; } 2>/dev/null\n'${PROMPT_COMMAND-}$'\n{ __troupe_prompt; } 2>/dev/null'
     # The line that `troupe run` types is of no use later, and would push the user's own out.
-    HISTIGNORE=${HISTIGNORE:+$HISTIGNORE:}' . */blocks/b*/run/*'
+    HISTIGNORE=${HISTIGNORE:+$HISTIGNORE:}' { . */blocks/b*/run/*'
     # Another bash would not have these functions.
     export -n PROMPT_COMMAND
 fi

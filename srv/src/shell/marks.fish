@@ -8,3 +8,8 @@ function __troupe_done --on-event fish_postexec
         set -e __troupe_run
     end
 end
+
+# `troupe run` presses this key, Ctrl-Alt-Shift-F12, first. It drops the draft, and closes a search.
+for __troupe_mode in default insert visual replace
+    bind --mode $__troupe_mode \e\[24\;8~ cancel 'commandline ""'
+end

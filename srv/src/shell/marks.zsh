@@ -12,8 +12,20 @@ __troupe_output() {
 
 # The line that `troupe run` types is of no use later, and would push the user's own out.
 __troupe_history() {
-    [[ $1 != ' . '*/blocks/b*/run/* ]]
+    builtin emulate -L zsh
+    [[ $1 != ' { . '*/blocks/b*/run/* ]]
 }
+
+# `troupe run` presses this key first. It drops the draft, with any lines of it that were entered.
+__troupe_drop() {
+    BUFFER=
+    [[ -z $PREBUFFER ]] || zle .send-break
+}
+
+zle -N __troupe_drop
+bindkey -M emacs '^X^^' __troupe_drop
+bindkey -M viins '^X^^' __troupe_drop
+bindkey -M vicmd '^X^^' __troupe_drop
 
 typeset -ga precmd_functions preexec_functions zshaddhistory_functions
 zshaddhistory_functions=(${zshaddhistory_functions:#__troupe_history} __troupe_history)

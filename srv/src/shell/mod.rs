@@ -4,13 +4,19 @@ mod run;
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use troupe_proto::Result;
 use troupe_proto::error::Doing;
 use troupe_proto::text::shell_word;
 
 use crate::agents::Adapter;
+use crate::console::Console;
+use crate::procs;
 use crate::runtime::Launch;
+
+/// How long a paste waits for a shell's prompt. A shell may have been told never to bracket one.
+const PASTE_GRACE: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dialect {
@@ -83,6 +89,23 @@ impl Dialect {
         let command = if self == Dialect::Fish { "source" } else { "." };
         format!("{command} {}", shell_word(&file.to_string_lossy()))
     }
+
+    /// What to type at a prompt so that the shell reads `file`, and runs nothing that was left there.
+    fn keys_to_source(self, file: &Path) -> String {
+        // `S` leaves vi's command mode, and the next key goes to the end of the line. In zsh and fish
+        // a draft can have several lines, so a key that their marks bind drops it first.
+        let to_end = match self {
+            Dialect::Bash => "S\x1b[F",
+            Dialect::Zsh => "\x18\x1eS\x05",
+            Dialect::Fish => "\x1b[24;8~S\x05",
+            Dialect::Posix => "S\x05",
+        };
+        // Behind the words of an unfinished command, a group is a syntax error and not more arguments.
+        let (open, close) = if self == Dialect::Fish { ("begin;", "end") } else { ("{", "}") };
+        // The first space is for Ctrl-U, which rings the bell in an empty line, and the second keeps
+        // ours out of fish's history.
+        format!("{to_end} \x15 {open} {}; {close}\r", self.source(file))
+    }
 }
 
 fn install(state: &Path, name: &str, text: &str) -> Result<PathBuf> {
@@ -97,6 +120,22 @@ fn install(state: &Path, name: &str, text: &str) -> Result<PathBuf> {
             .doing(format_args!("write {}", file.display()))?;
     }
     Ok(file)
+}
+
+/// A shell turns bracketed paste off between prompts, and would run each line of a paste that came then.
+pub async fn await_paste_mode(console: &Console) {
+    let mut changes = console.subscribe();
+    let is_due = || {
+        !console.with(|term| term.modes().bracketed_paste)
+            && console.foreground().and_then(procs::argv).is_some_and(|argv| has_editor(&argv))
+    };
+    let waiting = async { while is_due() && changes.changed().await.is_ok() {} };
+    let _ = tokio::time::timeout(PASTE_GRACE, waiting).await;
+}
+
+fn has_editor(argv: &[String]) -> bool {
+    Dialect::of(argv).is_some_and(|dialect| dialect != Dialect::Posix)
+        && !argv.iter().any(|arg| arg == "--noediting")
 }
 
 /// Has an interactive shell read our marks after the user's own files. One that cannot be told to,

@@ -16,7 +16,7 @@ use troupe_proto::text::{clip, one_line, shell_word};
 use troupe_proto::{BlockInfo, ErrorKind, Result, fail};
 use troupe_term::plain_text;
 
-use super::Dialect;
+use super::{Dialect, has_editor};
 use crate::actor::blocking;
 use crate::blocks::Block;
 use crate::console::{Captured, Phase};
@@ -37,9 +37,6 @@ const EXEC_RECHECK: Duration = Duration::from_millis(100);
 const RUN_VARIABLE: &str = "TROUPE_RUN";
 /// Output is kept this long after its answer, in case that is lost with the server.
 const KEEP_OUTPUT: Duration = Duration::from_secs(2);
-/// Ctrl-E and Ctrl-U clear a half-typed line. The first space is for Ctrl-U, which rings the bell in
-/// an empty line, and the second keeps ours out of fish's history.
-const CLEAR_LINE: &str = "\x05 \x15 ";
 
 /// Dropping it withdraws a command that the shell has not read yet.
 struct Command {
@@ -109,7 +106,7 @@ impl Command {
                 let written = fs::create_dir_all(self.block.run_folder())
                     .and_then(|()| fs::write(&self.file, script));
                 written.doing("write the command for the shell")?;
-                line = format!("{CLEAR_LINE}{}\r", dialect.source(&self.file));
+                line = dialect.keys_to_source(&self.file);
             }
             console.write(Some(self.key), |_, out| out.extend(line.bytes())).await?;
         }
@@ -164,10 +161,6 @@ impl Command {
             let leader = console.foreground();
             let argv = leader.and_then(procs::argv).unwrap_or_default();
             let (dialect, phase) = (Dialect::of(&argv), console.shell_phase());
-            let has_editor = |argv: &[String]| {
-                Dialect::of(argv).is_some_and(|dialect| dialect != Dialect::Posix)
-                    && !argv.iter().any(|arg| arg == "--noediting")
-            };
             // A builtin such as `read`, in a command or an rc file, would take our line as its answer.
             // A shell that makes no marks is told to be at its prompt by its line editor, or else by
             // not being the one that was given the command.
