@@ -144,3 +144,22 @@ fn search_finds_no_line_that_read_does_not_print() {
     sandbox.ok(&["wait", &block, "--exit"]);
     assert_eq!(sandbox.ok(&["search", "^$"]), "b1:2:\n");
 }
+
+#[test]
+fn what_the_alternate_screen_hides_is_read_searched_and_waited_for() {
+    let sandbox = Sandbox::new();
+    let app = sandbox.app(&["--size", "40x14"]);
+    let mut lines = numbered(0..30, |n| format!("L{n}"));
+    let mut rpc = sandbox.rpc();
+    let params = json!({"blocks": [app.block], "until": {"text": "^L29$"}});
+    let wait = json!({"jsonrpc": "2.0", "id": "wait", "method": "block.wait", "params": params});
+    let show = json!({"jsonrpc": "2.0", "id": "after", "method": "block.list"});
+    rpc.send_raw(format!("{wait}\n{show}\n")).unwrap();
+    assert_eq!(rpc.receive().unwrap()["id"], "after");
+
+    app.show(format!("{}\r\n\x1b[?1049h\x1b[Heditor", lines.join("\r\n")));
+    assert_eq!(rpc.receive().unwrap()["result"][0]["line"], "L29");
+    lines.push("editor".into());
+    assert_eq!(read_all(&sandbox, &app.block), lines);
+    assert_eq!(sandbox.ok(&["search", "L29"]), "b1:30:L29\n");
+}

@@ -9,6 +9,7 @@ use regex::Regex;
 use rusqlite::OptionalExtension;
 use troupe_proto::block::{Until, Wait, Waited};
 use troupe_proto::{ErrorKind, Result, fail};
+use troupe_term::Text;
 
 use super::Block;
 use super::read::regex;
@@ -81,21 +82,22 @@ async fn wait(call: &Call, block: &Arc<Block>, condition: &Condition) -> Result<
 
 async fn text(call: &Call, block: &Arc<Block>, regex: &Regex) -> Result<String> {
     let mut changes = block.console.subscribe();
-    let mut scrolled = block.console.with(|term| term.lines_scrolled());
+    let top_line = |text: &Text| text.number_of(text.screen_start());
+    let mut seen = top_line(&block.console.with(|term| term.text()));
     let bookmark = call.key.map(|key| Bookmark {
         store: call.server.store.clone(),
         at: (key as i64, block.id.0 as i64),
     });
     if let Some(bookmark) = &bookmark {
-        scrolled = bookmark.place(scrolled, call.waited.is_some()).await;
+        seen = bookmark.place(seen, call.waited.is_some()).await;
     }
     loop {
         // Read first: an ended program's last output is in by then.
         let ended = block.info().status.has_ended();
-        let (text, now) = block.console.with(|term| (term.text(), term.lines_scrolled()));
-        let unseen = now.saturating_sub(std::mem::replace(&mut scrolled, now)) as usize;
+        let text = block.console.with(|term| term.text());
+        let unseen = text.index_of(std::mem::replace(&mut seen, top_line(&text)));
         let mut lines = String::new();
-        text.write_plain(text.screen_start().saturating_sub(unseen)..text.len(), &mut lines);
+        text.write_plain(unseen.min(text.screen_start())..text.len(), &mut lines);
         if let Some(line) = matching_line(regex, &lines, block) {
             return Ok(line);
         }

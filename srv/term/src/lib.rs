@@ -194,15 +194,17 @@ impl Terminal {
         self.emulator.screen.used_rows() as u16
     }
 
-    /// The history and the screen that shows, without the blank rows below the cursor.
+    /// The history, any screen that the alternate one hides, and the screen that shows, without the
+    /// blank rows below the cursor.
     pub fn text(&self) -> Text {
         let Emulator { history, screen, parked, links, .. } = &self.emulator;
-        history.text(screen.grid.iter().take(screen.used_rows()), parked.is_none(), links)
+        let hidden = parked.as_ref().map(|parked| parked.grid.iter().take(parked.grid.used_rows()));
+        history.text(hidden, screen.grid.iter().take(screen.used_rows()), links)
     }
 
     /// The history that the program erased while the archive was on.
     pub fn archive(&self) -> Text {
-        self.emulator.archive.lines.text([].into_iter(), false, &self.emulator.links)
+        self.emulator.archive.lines.text(Some([].iter()), [].iter(), &self.emulator.links)
     }
 
     /// The number of logical lines above the screen, counting those that history no longer holds.

@@ -231,7 +231,7 @@ impl Emulator {
     /// ED 3.
     fn erase_history(&mut self) {
         if self.archive.enabled {
-            self.archive.add(&self.history.text([].into_iter(), false, &self.links));
+            self.archive.add(&self.history.text(Some([].iter()), [].iter(), &self.links));
         }
         self.history.clear();
         self.out.emit(Event::HistoryErased);

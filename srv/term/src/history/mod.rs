@@ -186,11 +186,11 @@ impl History {
         self.open.pop()
     }
 
-    /// The history followed by `rows`, which continue its last line only if `joined`.
+    /// The history, continued by any `hidden` rows, and then the screen's.
     pub fn text<'a>(
         &self,
+        hidden: Option<impl Iterator<Item = &'a Row>>,
         rows: impl Iterator<Item = &'a Row>,
-        joined: bool,
         links: &Links,
     ) -> Text {
         let mut tail = self.open.clone();
@@ -199,7 +199,8 @@ impl History {
                 tail.end_line(false);
             }
         };
-        if !joined {
+        if let Some(hidden) = hidden {
+            hidden.for_each(|row| _ = tail.push_row(row, links));
             finish(&mut tail);
         }
         let skip = self.stored_lines().saturating_sub(self.limit);
@@ -208,7 +209,8 @@ impl History {
             tail.push_row(row, links);
         }
         finish(&mut tail);
-        Text::new(self.sealed.iter().cloned().collect(), tail, skip, screen_start)
+        let first_number = self.scrolled.saturating_sub((self.stored_lines() - skip) as u64);
+        Text::new(self.sealed.iter().cloned().collect(), tail, skip, screen_start, first_number)
     }
 
     /// Puts back what a snapshot's head leaves out; `None` if anything is missing or damaged.

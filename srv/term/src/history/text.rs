@@ -22,6 +22,7 @@ pub struct Text {
     skip: usize,
     len: usize,
     screen_start: usize,
+    first_number: u64,
 }
 
 impl Text {
@@ -30,9 +31,10 @@ impl Text {
         tail: Chunk,
         skip: usize,
         screen_start: usize,
+        first_number: u64,
     ) -> Text {
         let len = sealed.iter().map(|segment| segment.lines).sum::<usize>() + tail.lines() - skip;
-        Text { sealed, tail: Arc::new(tail), skip, len, screen_start }
+        Text { sealed, tail: Arc::new(tail), skip, len, screen_start, first_number }
     }
 
     pub fn len(&self) -> usize {
@@ -46,6 +48,16 @@ impl Text {
     /// The index of the line that holds the top row of the screen.
     pub fn screen_start(&self) -> usize {
         self.screen_start
+    }
+
+    /// A line's number counts those that history no longer holds, and so is the same in a later text.
+    pub fn number_of(&self, index: usize) -> u64 {
+        self.first_number.saturating_add(index as u64)
+    }
+
+    /// The nearest index, if the line is not in this text.
+    pub fn index_of(&self, number: u64) -> usize {
+        number.saturating_sub(self.first_number).min(self.len as u64) as usize
     }
 
     pub fn lines(&self, range: Range<usize>) -> Vec<Line> {

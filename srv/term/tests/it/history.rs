@@ -78,7 +78,7 @@ fn a_line_is_whole_across_the_top_of_the_screen() {
     let text = terminal.text();
     assert_eq!((plain(&text).as_str(), text.screen_start()), ("one\nabc defghij\n", 1));
     terminal.feed(b"\x1b[?1049h\x1b[Halt");
-    assert_eq!(plain(&terminal.text()), "one\nabc\nalt\n");
+    assert_eq!(plain(&terminal.text()), "one\nabc defghij\nalt\n");
     assert_eq!(plain(&text), "one\nabc defghij\n");
 }
 
