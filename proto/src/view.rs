@@ -52,8 +52,10 @@ pub enum ToServer {
     Request(String),
     /// Freezes a block's text for copy mode, and asks for its last page.
     Freeze(BlockId),
-    /// Asks for the page before the last one given: a long one, if the client is going `far`.
+    /// Asks for the page that ends `before` a line: a long one, if the client is going `far`.
     Older {
+        block: BlockId,
+        before: u64,
         far: bool,
     },
     Thaw,
@@ -145,7 +147,8 @@ pub enum Row {
 pub struct Page {
     /// Logical lines, oldest first.
     pub lines: Vec<Line>,
-    pub more: bool,
+    /// The number of the first of them, if there are older lines.
+    pub more_before: Option<u64>,
 }
 
 /// The screen at the moment that its text was frozen.

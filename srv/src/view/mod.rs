@@ -200,11 +200,13 @@ impl View {
                 self.pages = pages;
                 self.send(&ToClient::Frozen(frozen));
             }
-            ToServer::Older { far } => {
-                let (read, mail) =
-                    (self.pages.as_mut().map(|pages| pages.older(far)), self.mail.clone());
+            ToServer::Older { block, before, far } => {
+                // What was frozen for an earlier connection went with it.
+                let again = || Some(Pages::freeze(&*self.server.blocks.get(block).ok()?).0);
+                self.pages = self.pages.take().or_else(again);
+                let (pages, mail) = (self.pages.clone(), self.mail.clone());
                 self.peer.spawn(async move {
-                    let page = blocking(|| read.map(|read| read())).await;
+                    let page = blocking(move || pages.map(|pages| pages.before(before, far))).await;
                     let _ =
                         mail.send(ToClient::Page(page.ok().flatten().unwrap_or_default())).await;
                 });

@@ -9,29 +9,26 @@ use crate::blocks::Block;
 const PAGE: usize = 400;
 const LONG_PAGE: usize = 5000;
 
-pub struct Pages {
-    text: Text,
-    /// The lines before this one have not been given.
-    given_from: usize,
-}
+#[derive(Clone)]
+pub struct Pages(Text);
 
 impl Pages {
     pub fn freeze(block: &Block) -> (Pages, Frozen) {
         let (text, size, cursor, used_rows) =
             block.console.with(|term| (term.text(), term.size(), term.cursor(), term.used_rows()));
-        let mut pages = Pages { given_from: text.len(), text };
-        let page = pages.take(usize::from(size.rows) + PAGE)();
+        let pages = Pages(text);
+        let page = pages.ending_at(pages.0.len(), usize::from(size.rows) + PAGE);
         (pages, Frozen { block: block.id, size, cursor, used_rows, page })
     }
 
-    /// Returns the work of reading the page, which is not for the runtime's thread.
-    pub fn older(&mut self, far: bool) -> impl FnOnce() -> Page + use<> {
-        self.take(if far { LONG_PAGE } else { PAGE })
+    /// It may read from the disk, and so is not for the runtime's thread.
+    pub fn before(&self, line: u64, far: bool) -> Page {
+        self.ending_at(self.0.index_of(line), if far { LONG_PAGE } else { PAGE })
     }
 
-    fn take(&mut self, lines: usize) -> impl FnOnce() -> Page + use<> {
-        let start = self.given_from.saturating_sub(lines);
-        let (text, end) = (self.text.clone(), std::mem::replace(&mut self.given_from, start));
-        move || Page { lines: text.lines(start..end), more: start > 0 }
+    fn ending_at(&self, end: usize, lines: usize) -> Page {
+        let start = end.saturating_sub(lines);
+        let more_before = (start > 0).then(|| self.0.number_of(start));
+        Page { lines: self.0.lines(start..end), more_before }
     }
 }

@@ -64,6 +64,31 @@ fn paging_loads_older_lines_as_it_goes() {
 }
 
 #[test]
+fn older_lines_still_load_after_a_crash_and_a_count_repeats_a_search() {
+    let desk = Desk::new();
+    desk.show(&numbered(3000));
+    press(&desk.host, "[kV");
+    wait_status(&desk.host, "COPY");
+    desk.sandbox.kill_server();
+    desk.app.show("\r\nlater\r\nstill later");
+    desk.host.send("?line 1.\\.\r7ny");
+    let lines: Vec<_> = (12..=3000).map(|n| format!("line {n}.")).collect();
+    wait_clipboard(&desk.host, &lines.join("\n"));
+}
+
+#[test]
+fn a_smaller_window_keeps_the_selection() {
+    let desk = Desk::new();
+    desk.show(&numbered(100));
+    press(&desk.host, "[kVk");
+    wait_status(&desk.host, "COPY");
+    desk.host.resize(60, 8);
+    desk.host.wait(|screen| screen.row(7).contains("COPY"));
+    desk.host.send("y");
+    wait_clipboard(&desk.host, "line 99.\nline 100.");
+}
+
+#[test]
 fn brackets_jump_between_prompts() {
     let sandbox = Sandbox::new();
     let host = attach(&sandbox, &[], sized(80, 24));

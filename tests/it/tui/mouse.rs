@@ -85,6 +85,8 @@ fn what_is_typed_after_the_wheel_reaches_the_program_whole() {
     wait_status(&desk.host, "SCROLL  q leave  C-b [ select");
     desk.host.send("echo this\r");
     desk.app.expect("echo this\r");
+    desk.host.send(format!("{wheel}\x7f{wheel}\t"));
+    desk.app.expect("\x7f\t");
     desk.host.send(format!("{wheel}q{wheel}\x02[HVy."));
     wait_clipboard(&desk.host, "line 76.");
     desk.app.expect(".");

@@ -59,7 +59,8 @@ impl App {
     }
 
     pub(super) fn frozen(&mut self, frozen: Option<Frozen>) {
-        let editor = ["VISUAL", "EDITOR"].iter().find_map(|name| std::env::var(name).ok());
+        let named = |name| std::env::var(name).ok().filter(|editor| !editor.is_empty());
+        let editor = named("VISUAL").or_else(|| named("EDITOR"));
         let emacs = editor.is_some_and(|editor| editor.contains("emacs"));
         let keys =
             self.config.keys.copy.unwrap_or(if emacs { CopyKeys::Emacs } else { CopyKeys::Vi });
@@ -77,7 +78,7 @@ impl App {
         self.resume();
     }
 
-    fn resume(&mut self) {
+    pub(super) fn resume(&mut self) {
         self.requests.release(Hold::Text);
         if let Some(step) = self.step.take() {
             self.in_copy_mode(step);
@@ -89,11 +90,13 @@ impl App {
         self.dirty = true;
         match step(copy) {
             Outcome::Stay if copy.runs_low() => {
-                self.fetch(ToServer::Older { far: false }, |_| Outcome::Stay)
+                let older = copy.ask_for_older(false);
+                self.fetch(older, |_| Outcome::Stay)
             }
             Outcome::Stay => {}
             Outcome::NeedsMore(command) => {
-                self.fetch(ToServer::Older { far: true }, move |copy| copy.run(command))
+                let older = copy.ask_for_older(true);
+                self.fetch(older, move |copy| copy.run(command))
             }
             Outcome::Leave => self.leave_copy_mode(),
             Outcome::Copy(text) => {

@@ -2,7 +2,7 @@
 
 use troupe_proto::event::{Event, What};
 use troupe_proto::layout::Layout;
-use troupe_proto::view::{Json, Page, ToClient, ToServer};
+use troupe_proto::view::{Json, ToClient, ToServer};
 
 use super::{App, Tone};
 use crate::server::link::Received;
@@ -39,8 +39,8 @@ impl App {
         self.send_colors();
         self.ask_again();
         self.count_mail();
-        // The frozen text went with the server. What we have of it stays.
-        self.older(Page::default());
+        // Copy mode asks again for any page that it was waiting for.
+        self.resume();
     }
 
     pub(super) fn send_colors(&mut self) {

@@ -17,7 +17,7 @@ impl CopyMode {
     /// Returns where its cursor is.
     pub fn draw(&mut self, grid: &mut Grid, area: Rect, theme: &Theme) -> Position {
         self.height = area.height.max(1) as isize;
-        self.scroll(0);
+        self.go(self.cursor, false);
         let col = self.cursor.col.min(self.text.cols - 1);
         self.left = self.left.max((col + 1).saturating_sub(area.width)).min(col);
         for (line, row) in area.rows().zip(self.top..) {
@@ -59,7 +59,7 @@ impl CopyMode {
 
     pub fn status(&self, canvas: &mut Canvas, area: Rect, keymap: &Keymap) {
         let theme = canvas.theme;
-        let more = if self.more { "+" } else { "" };
+        let more = if self.more_before.is_some() { "+" } else { "" };
         let place = format!(" {} of {}{more} ", -self.top.min(0), -self.text.first());
         let mut rest = canvas.right(area, place.fg(theme.muted));
         if self.search.as_ref().is_some_and(|search| !search.found) {

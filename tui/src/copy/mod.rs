@@ -11,7 +11,7 @@ use std::ops::Range;
 use regex::{Regex, RegexBuilder};
 use troupe_proto::BlockId;
 use troupe_proto::config::CopyKeys;
-use troupe_proto::view::{Frozen, Page};
+use troupe_proto::view::{Frozen, Page, ToServer};
 use troupe_proto::vt::{Key, KeyCode};
 
 pub use self::keys::{Command, Motion, Shape};
@@ -20,8 +20,8 @@ use crate::overlay::{Event, Field};
 
 pub struct CopyMode {
     pub block: BlockId,
-    /// The server has older lines.
-    more: bool,
+    /// The server has lines older than this one.
+    more_before: Option<u64>,
     /// The mouse began it, and it ends by itself: at the bottom, on typing, or after a copy.
     pub passing: bool,
     keys: CopyKeys,
@@ -59,7 +59,7 @@ impl CopyMode {
         let Frozen { block, size, cursor, used_rows, page } = frozen;
         let mut mode = CopyMode {
             block,
-            more: page.more,
+            more_before: page.more_before,
             passing: false,
             keys,
             text: Text::new(
@@ -82,12 +82,16 @@ impl CopyMode {
 
     pub fn add(&mut self, page: Page) {
         self.text.prepend(page.lines);
-        self.more = page.more;
+        self.more_before = page.more_before;
+    }
+
+    pub fn ask_for_older(&self, far: bool) -> ToServer {
+        ToServer::Older { block: self.block, before: self.more_before.unwrap_or(0), far }
     }
 
     /// Whether the view is near the top of what is loaded.
     pub fn runs_low(&self) -> bool {
-        self.more && self.top - self.text.first() < 2 * self.height
+        self.more_before.is_some() && self.top - self.text.first() < 2 * self.height
     }
 
     pub fn is_typing(&self) -> bool {
@@ -101,9 +105,18 @@ impl CopyMode {
 
     /// Whether this key is for the program. Someone who only turned the wheel and then types means
     /// it as text: taken for commands, the start of it would be lost and the rest would be run.
+    /// So too with the keys that edit a line.
     pub fn yields(&self, key: Key) -> bool {
+        use Command::*;
         let is_text = key.mods.is_empty() && matches!(key.code, KeyCode::Char(c) if c != 'q');
-        is_text && self.passing && self.selection.is_none() && !self.is_typing()
+        let scrolls_or_leaves = matches!(
+            keys::command(self.keys, &key.to_string()),
+            Some(Page(_) | Scroll(_) | Move(Motion::Rows(_)) | Copy | Cancel | Leave)
+        );
+        (is_text || !scrolls_or_leaves)
+            && self.passing
+            && self.selection.is_none()
+            && !self.is_typing()
     }
 
     pub fn handle(&mut self, event: Event<'_>) -> Outcome {
@@ -126,7 +139,7 @@ impl CopyMode {
             Command::Search { .. }
                 | Command::Move(Motion::Top | Motion::Prompt { .. } | Motion::Paragraph { .. })
         );
-        if self.more && (far || self.count > 1) {
+        if self.more_before.is_some() && (far || self.count > 1) {
             return Outcome::NeedsMore(command);
         }
         let times = std::mem::take(&mut self.count).max(1);
@@ -156,7 +169,7 @@ impl CopyMode {
                 let typing = Some((Field::default(), self.cursor, self.top));
                 self.search = Some(Search { forward, regex: None, found: true, typing });
             }
-            Command::Again { same_way } => self.find(same_way),
+            Command::Again { same_way } => drop((0..times).all(|_| self.find(same_way))),
             Command::Edit => return Outcome::Edit,
             Command::Cancel if self.selection.take().is_some() => {}
             Command::Cancel | Command::Leave => return Outcome::Leave,
@@ -205,15 +218,17 @@ impl CopyMode {
         self.find(true);
     }
 
-    fn find(&mut self, same_way: bool) {
-        let Some(search) = &mut self.search else { return };
-        let forward = search.forward == same_way;
+    /// Returns whether the cursor moved.
+    fn find(&mut self, same_way: bool) -> bool {
+        let Some(search) = &mut self.search else { return false };
+        let (forward, from) = (search.forward == same_way, self.cursor);
         let found =
             search.regex.as_ref().map(|regex| self.text.search(regex, self.cursor, forward));
         search.found = found != Some(None);
         if let Some(pos) = found.flatten() {
             self.go(pos, true);
         }
+        self.cursor != from
     }
 
     /// A jump out of sight lands with some context around it.
