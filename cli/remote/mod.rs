@@ -22,7 +22,7 @@ pub use self::far::serve;
 pub use self::ssh::Host;
 use self::ssh::{Prompts, Session};
 use crate::output::{self, Failure, Outcome};
-use crate::{Command, type_in, wait};
+use crate::{Command, memory, type_in, wait};
 
 pub const ARG: &str = "__remote";
 /// Followed by the protocol's number and the version. Every version must keep this line as it is.
@@ -43,6 +43,11 @@ pub fn run(hosts: &[String], command: &Command) -> Outcome {
     let [name] = hosts else {
         return Err(Failure::usage("a command takes one --host; only the TUI takes several"));
     };
+    if matches!(command, Command::Memory(memory::Command::Edit { .. })) {
+        return Err(Failure::usage(format_args!(
+            "an editor needs a terminal; run `ssh -t {name} troupe memory edit NAME`"
+        )));
+    }
     let reads_input = matches!(command, Command::Registry(command) if command.reads_input());
     let has_code = matches!(
         command,

@@ -64,6 +64,7 @@ fn a_note_is_replaced_without_loss_edited_and_removed() {
     Running::start(edit.env("EDITOR", "echo edited >>"), "").finish().ok();
     assert_eq!(sandbox.ok(&["memory", "show", "規則 one"]), "new\nedited\n");
     Running::start(edit.env("EDITOR", "false"), "").finish().assert_error(1, "\"false\" failed");
+    sandbox.run(&["--host", "far", "memory", "edit", "a"]).assert_error(2, "ssh -t far");
 
     sandbox.ok(&["memory", "rm", "規則 one"]);
     assert_eq!(fs::read_dir(sandbox.troupe_home().join("memory")).unwrap().count(), 0);

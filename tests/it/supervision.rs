@@ -24,6 +24,7 @@ fn three_crashes_are_a_loop_that_ends_with_its_reason_and_last_output() {
     assert!(info["restarts"] == 2 && info["exit_code"] == 3, "{info}");
     assert!(info["reason"].as_str().unwrap().contains("crash loop"));
     assert_eq!(sandbox.ok(&["read", &block, "--all"]).matches("boom").count(), 3);
+    sandbox.run(&["wait", &block, "--state", "running"]).assert_error(1, "crash loop");
 }
 
 #[test]

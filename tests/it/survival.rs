@@ -124,7 +124,12 @@ fn a_shells_silent_job_is_still_named_by_the_next_server() {
     let sandbox = Sandbox::new();
     let block = sandbox.new_block(&[]);
     sandbox.ok(&["run", &block, "true"]);
-    sandbox.ok(&["send", &block, "sh -c 'echo asking; read answer'", "--enter"]);
+    sandbox.ok(&[
+        "send",
+        &block,
+        "true | sh -c 'cat; echo asking; read answer </dev/tty'",
+        "--enter",
+    ]);
     sandbox.wait_block(&block, |info| info["job"] == "sh");
     sandbox.kill_server();
     sandbox.wait_block(&block, |info| info["job"] == "sh");

@@ -249,7 +249,13 @@ impl Block {
     pub(super) fn refresh_job(&self) {
         let own = self.program().and_then(|program| program.pid);
         let leader = self.console.foreground().filter(|leader| Some(*leader) != own);
-        let job = leader.and_then(procs::process).map(|process| process.name);
+        // The first command of a pipeline may have ended.
+        let member = |group| {
+            let mut children = procs::children(own?).into_iter().filter_map(procs::process);
+            children.find(|child| child.group == group)
+        };
+        let job = leader.and_then(|leader| procs::process(leader).or_else(|| member(leader)));
+        let job = job.map(|process| process.name);
         self.update(|info| info.job = job.filter(|_| info.shell));
     }
 

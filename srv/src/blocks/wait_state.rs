@@ -38,7 +38,7 @@ impl StateWanted {
         !is_held && self.states.iter().any(|&wanted| agent.state.satisfies(wanted))
     }
 
-    /// Fails once only an agent could meet it, and the agent has gone.
+    /// Fails once the block is given up on, or only an agent could meet it and the agent has gone.
     pub async fn wait(&self, block: &Block) -> Result<()> {
         let mut had_agent = false;
         let settle = |info: &BlockInfo| {
@@ -46,6 +46,11 @@ impl StateWanted {
                 || info.agent.as_ref().is_some_and(|agent| self.is_met_by(agent))
             {
                 return Some(Ok(()));
+            }
+            if info.status == Status::Failed {
+                let (id, why) = (info.id, info.reason.as_deref().unwrap_or("it was given up on"));
+                let failed = format_args!("{id} has failed: {why}; see `troupe read {id}`");
+                return Some(Err(ErrorKind::NotRunning.with(failed)));
             }
             had_agent |= info.agent.is_some();
             let is_gone = info.agent.is_none() && (info.status.has_ended() || had_agent);
