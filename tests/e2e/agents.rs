@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use troupe_dev::agent::{Agents, Cli};
-use troupe_dev::{Signal, Value, signal};
+use troupe_dev::{Signal, Value, json, signal};
 
 /// Waits for a sign on the screen, and then for the state. `--nocapture` shows the time between.
 #[track_caller]
@@ -98,15 +98,18 @@ fn takes_prompts(agents: &Agents, block: &str, count: i32) {
     }
 }
 
+fn wait_recorded(agents: &Agents, block: &str, words: &str) {
+    let transcript = agents.json(&["explain", block])["transcript"].take();
+    troupe_dev::wait_until("the turn is on disk", || {
+        std::fs::read_to_string(transcript.as_str().unwrap()).is_ok_and(|text| text.contains(words))
+    });
+}
+
 /// After `kill -9`, the model is sent the earlier conversation, and the first prompt only as that.
 fn resumes(agents: &Agents, block: &str) {
     agents.ask(block, "before the crash");
     let session = agents.json(&["show", block])["agent"]["session_id"].take();
-    let transcript = agents.json(&["explain", block])["transcript"].take();
-    troupe_dev::wait_until("the turn is on disk", || {
-        std::fs::read_to_string(transcript.as_str().unwrap())
-            .is_ok_and(|text| text.contains("before the crash"))
-    });
+    wait_recorded(agents, block, "before the crash");
     signal(agents.json(&["show", block])["pid"].as_u64().unwrap() as u32, Signal::KILL);
     agents.wait_block(block, |info| info["restarts"] == 1);
     assert_eq!(agents.ask(block, "@@say resumed"), "resumed\n");
@@ -235,6 +238,51 @@ fn gemini_cli_is_followed_and_resumed() {
     takes_prompts(&agents, &block, 5);
     follows_a_clear(&agents, &block);
     resumes(&agents, &block);
+}
+
+#[test]
+fn claude_code_tells_a_forks_turn_a_refused_prompt_and_a_shell_command() {
+    let agents = Agents::new(Cli::Claude);
+    let guard = json!({"type": "command", "command": "! grep -q FORBIDDEN || exit 2"});
+    let settings = json!({"hooks": {"UserPromptSubmit": [{"hooks": [guard]}]}});
+    agents.write(".claude/settings.json", settings.to_string());
+    let first = agents.new_block(&["--", "claude", "@@say first"]);
+    agents.ok(&["wait", &first, "--state", "idle"]);
+    assert_eq!(agents.ok(&["reply", &first]), "first\n");
+    wait_recorded(&agents, &first, "end_turn");
+    agents.ok(&["rm", &first]);
+
+    let fork = agents.new_block(&["--", "claude", "--continue", "--fork-session"]);
+    assert_eq!(agents.ask(&fork, "@@say forked"), "forked\n");
+    agents.ok(&["prompt", &fork, "!touch ran", "--command", "--wait"]);
+    troupe_dev::wait_until("it has run", || agents.home().join("ran").exists());
+    agents.run(&["prompt", &fork, "FORBIDDEN", "--wait"]).assert_error(1, "blocked by hook");
+}
+
+#[test]
+fn codex_leaves_a_cleared_conversation_before_its_hook_says_so() {
+    let agents = Agents::new(Cli::Codex);
+    let block = agents.start(&[]);
+    agents.ask(&block, "forget this");
+    let session = agents.json(&["show", &block])["agent"]["session_id"].take();
+    agents.ok(&["prompt", &block, "/clear", "--command", "--wait"]);
+    agents.wait_block(&block, |info| info["agent"]["session_id"] != session);
+    agents.ok(&["restart", &block]);
+    agents.ask(&block, "afresh");
+    assert!(!agents.api.wait_prompt("afresh").text().contains("forget this"));
+    agents.ok(&["prompt", &block, "!touch ran", "--command", "--wait"]);
+    troupe_dev::wait_until("it has run", || agents.home().join("ran").exists());
+}
+
+#[test]
+fn gemini_cli_gives_no_reply_to_a_compression() {
+    let agents = Agents::new(Cli::Gemini);
+    let block = agents.start(&[]);
+    for earlier in ["@@say short", "@@tokens 50000"] {
+        agents.ask(&block, earlier);
+        assert_eq!(agents.ok(&["prompt", &block, "/compress", "--command", "--wait"]), "");
+    }
+    agents.run(&["prompt", &block, "!ls", "--command"]).assert_error(1, "only as a key");
 }
 
 #[test]

@@ -41,13 +41,13 @@ pub fn transcript(input: &[u8]) {
     for written in input.chunks(input.len() / 3 + 1) {
         file.write_all(written).unwrap();
         for (adapter, offset, entries) in &mut readers {
-            let batch = transcript::read(adapter, file.path(), *offset).unwrap();
+            let batch = transcript::read(adapter, file.path(), *offset, None).unwrap();
             *offset = batch.offset;
             entries.extend(batch.entries);
         }
     }
     for (adapter, _, entries) in readers {
-        assert_eq!(transcript::read(adapter, file.path(), 0).unwrap().entries, entries);
+        assert_eq!(transcript::read(adapter, file.path(), 0, None).unwrap().entries, entries);
         let mut tracker = Tracker::new(adapter.kind, Beginning::Startup, Timestamp(0));
         for (now, entry) in (0..).step_by(400).map(Timestamp).zip(entries) {
             tracker.record(vec![entry], now);

@@ -84,6 +84,8 @@ pub struct Tail {
     pub offset: u64,
     /// What comes before `offset` has been read for its last reply.
     pub recalled: bool,
+    /// When it was named, if it had yet to be written: a fork's begins with a copy of older turns.
+    pub since: Option<Timestamp>,
 }
 
 impl Known {

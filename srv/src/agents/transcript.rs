@@ -4,7 +4,11 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 
+use serde_json::Value;
+use time::OffsetDateTime;
+use time::format_description::well_known::Rfc3339;
 use troupe_proto::agent::Outcome;
+use troupe_proto::units::Timestamp;
 
 use super::adapters::Adapter;
 
@@ -37,8 +41,13 @@ pub struct Batch {
     pub more: bool,
 }
 
-/// The entries of the whole lines from `offset` on. It blocks.
-pub fn read(adapter: &Adapter, path: &Path, offset: u64) -> io::Result<Batch> {
+/// The entries of the whole lines from `offset` on, but for any that are dated before `since`. It blocks.
+pub fn read(
+    adapter: &Adapter,
+    path: &Path,
+    offset: u64,
+    since: Option<Timestamp>,
+) -> io::Result<Batch> {
     let length = length(path)?;
     // A file that shrank was written anew, and what it now holds is not news.
     let mut batch = Batch { entries: Vec::new(), offset: offset.min(length), more: false };
@@ -49,7 +58,9 @@ pub fn read(adapter: &Adapter, path: &Path, offset: u64) -> io::Result<Batch> {
         line.clear();
         let mut taken = file.by_ref().take(MAX_LINE).read_until(b'\n', &mut line)? as u64;
         if line.ends_with(b"\n") {
-            if let Ok(record) = serde_json::from_slice(&line) {
+            if let Ok(record) = serde_json::from_slice(&line)
+                && since.is_none_or(|since| date(&record).is_none_or(|date| date >= since))
+            {
                 (adapter.entries)(&record, &mut batch.entries);
             }
         } else if taken == MAX_LINE {
@@ -65,7 +76,12 @@ pub fn read(adapter: &Adapter, path: &Path, offset: u64) -> io::Result<Batch> {
 
 /// The entries of the last megabyte. It blocks.
 pub fn recent(adapter: &Adapter, path: &Path) -> io::Result<Batch> {
-    read(adapter, path, length(path)?.saturating_sub(1 << 20))
+    read(adapter, path, length(path)?.saturating_sub(1 << 20), None)
+}
+
+fn date(record: &Value) -> Option<Timestamp> {
+    let date = OffsetDateTime::parse(record["timestamp"].as_str()?, &Rfc3339).ok()?;
+    (date.unix_timestamp_nanos() / 1_000_000).try_into().ok().map(Timestamp)
 }
 
 /// The path comes from a program, and opening a FIFO would never return.
@@ -93,12 +109,12 @@ mod tests {
         let mut file = tempfile::NamedTempFile::new().unwrap();
         let (huge, last) = (user(&"x".repeat(MAX_LINE as usize)), user("two"));
         write!(file, "{}\r\n\n{{oops\n{huge}\n{}", user("one"), &last[..9]).unwrap();
-        let first = read(claude, file.path(), 0).unwrap();
+        let first = read(claude, file.path(), 0, None).unwrap();
         assert_eq!(first.entries, [Entry::User("one".into())]);
-        assert_eq!(read(claude, file.path(), first.offset).unwrap().offset, first.offset);
+        assert_eq!(read(claude, file.path(), first.offset, None).unwrap().offset, first.offset);
 
         writeln!(file, "{}", &last[9..]).unwrap();
-        let second = read(claude, file.path(), first.offset).unwrap();
+        let second = read(claude, file.path(), first.offset, None).unwrap();
         assert_eq!(second.entries, [Entry::User("two".into())]);
     }
 }

@@ -16,6 +16,8 @@ pub struct Syntax {
     pub resuming: &'static str,
     /// Other flags that apply to the first launch only.
     pub once: &'static str,
+    /// Flags whose value is a first prompt.
+    pub prompting: &'static str,
 }
 
 #[derive(Clone)]
@@ -23,7 +25,9 @@ pub struct Args {
     syntax: &'static Syntax,
     /// Each flag's words, as given.
     flags: Vec<Vec<String>>,
+    /// The first word that belongs to no flag. It may be a prompt.
     subcommand: Option<String>,
+    has_words_after_dashes: bool,
 }
 
 fn lists(list: &str, word: &str) -> bool {
@@ -36,7 +40,8 @@ fn name(flag: &[String]) -> &str {
 
 impl Args {
     pub fn parse(syntax: &'static Syntax, words: &[String]) -> Args {
-        let mut args = Args { syntax, flags: Vec::new(), subcommand: None };
+        let has_words_after_dashes = words.iter().rev().skip(1).any(|word| word == "--");
+        let mut args = Args { syntax, flags: Vec::new(), subcommand: None, has_words_after_dashes };
         let is_flag = |word: &String| word.starts_with('-') && word.len() > 1;
         let mut words = words.iter().take_while(|word| *word != "--").peekable();
         while let Some(word) = words.next() {
@@ -81,6 +86,13 @@ impl Args {
 
     pub fn is_interactive(&self) -> bool {
         !self.has(self.syntax.batch)
+    }
+
+    pub fn has_first_prompt(&self) -> bool {
+        let is_prompt = |word: &String| !lists(self.syntax.resuming, word);
+        self.subcommand.as_ref().is_some_and(is_prompt)
+            || self.has_words_after_dashes
+            || self.has(self.syntax.prompting)
     }
 
     pub fn resumes(&self) -> bool {

@@ -45,12 +45,13 @@ pub static ADAPTER: Adapter = Adapter {
             respawn rm setup-token stop kill ultrareview update upgrade",
         resuming: "-c --continue -r --resume --from-pr --teleport",
         once: "--session-id --fork-session -w --worktree --tmux --file",
+        prompting: "",
     },
     rules: LazyLock::new(|| Rules {
         busy_title: pattern("^[◐◑◒◓⠁-⣿]"),
         blocked_title: None,
         ready_title: Some(pattern("^✳")),
-        prompt: pattern("^(│ )?[❯>]([ \u{a0}]|$)"),
+        prompt: pattern("^(│ )?[❯>!]([ \u{a0}]|$)"),
         placeholder: pattern("^Try \""),
         cursor_marks_box: false,
         pointer: &['❯', '>'],
@@ -67,6 +68,7 @@ pub static ADAPTER: Adapter = Adapter {
     loads_late: false,
     inbox: None,
     needs_paste_mode: false,
+    takes_shell_commands: true,
     context: ContextHooks {
         is_capped: true,
         missed: Missed::WhenIdle,
@@ -179,6 +181,13 @@ fn entries(record: &Value, out: &mut Vec<Entry>) {
         "system" if record["subtype"] == "compact_boundary" => {
             out.push(Entry::Boundary(text_of(&record["uuid"])));
             out.extend(record["compactMetadata"]["postTokens"].as_u64().map(Entry::Tokens));
+        }
+        // The prompt has no record of its own.
+        "system" if record["promptHookNotice"]["kind"] == "blocked" => {
+            let notice = text_of(&record["content"]);
+            let (why, prompt) = notice.split_once("\nOriginal prompt: ").unwrap_or((&notice, ""));
+            out.push(Entry::User(unwrap_pastes(prompt)));
+            out.push(Entry::Ended(Outcome::Failed(why.trim().to_owned())));
         }
         "attachment" if attachment["type"] == "queued_command" => {
             out.push(Entry::Aside(unwrap_pastes(&text_of(&attachment["prompt"]))));

@@ -1,7 +1,7 @@
 //! Codex.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -41,12 +41,13 @@ pub static ADAPTER: Adapter = Adapter {
             migrate-rollouts migrate-nfs-db unarchive exec-server features help",
         resuming: "resume fork",
         once: "-i --image --worktree --last --all --include-non-interactive",
+        prompting: "",
     },
     rules: LazyLock::new(|| Rules {
         busy_title: pattern("^[⠁-⣿] "),
         blocked_title: Some(pattern(r"^\[ . \] Action Required")),
         ready_title: None,
-        prompt: pattern("^›( |$)"),
+        prompt: pattern("^[›!]( |$)"),
         placeholder: pattern("^Ask Codex to do anything$"),
         cursor_marks_box: true,
         pointer: &['›'],
@@ -66,6 +67,7 @@ pub static ADAPTER: Adapter = Adapter {
         verdict: |line| (line["id"] == "add").then(|| line["result"].is_object()),
     }),
     needs_paste_mode: false,
+    takes_shell_commands: true,
     context: ContextHooks { is_capped: false, missed: Missed::AfterTurn, bare_flags: "" },
     enter_gap: Duration::from_millis(180),
 };
@@ -117,18 +119,23 @@ fn queue_request(session: &str, text: &str) -> String {
     format!("{hello}\n{}\n{add}\n", json!({"method": "initialized"}))
 }
 
-/// Codex keeps its rollout open. Subagents have later ones, and so does a `/clear`.
+/// Codex keeps its rollout open. Subagents have later ones, and so does a `/clear` once it has been
+/// prompted. Until then, that conversation has only its lock.
 fn locate(search: &Search) -> Option<Located> {
-    let is_rollout = |path: &Path| {
-        path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"rollout-"))
-    };
-    let files = search.pids.iter().flat_map(|&pid| procs::open_files(pid));
-    let transcript = files
-        .filter(|path| is_rollout(path) && is_users_own(path))
-        .max_by_key(|path| path.metadata().and_then(|file| file.modified()).ok())?;
-    let stem = transcript.file_stem()?.to_str()?;
-    let session = stem.get(stem.len().checked_sub(UUID_LENGTH)?..)?.to_owned();
-    Some(Located { session, transcript: Some(transcript) })
+    let files: Vec<_> = search.pids.iter().flat_map(|&pid| procs::open_files(pid)).collect();
+    let named = |part| files.iter().filter(move |path| path.to_string_lossy().contains(part));
+    let has_rollout = |lock| named("/rollout-").any(|rollout| session(rollout) == session(lock));
+    let unprompted = named("/thread-writer-locks/").filter(|&lock| !has_rollout(lock));
+    let modified = |path: &&PathBuf| path.metadata().and_then(|file| file.modified()).ok();
+    let rollout = named("/rollout-").filter(|path| is_users_own(path)).max_by_key(modified)?;
+    let newest = unprompted.chain([rollout]).max_by_key(modified)?;
+    let transcript = (newest == rollout).then(|| rollout.clone());
+    Some(Located { session: session(newest)?.to_owned(), transcript })
+}
+
+fn session(file: &Path) -> Option<&str> {
+    let stem = file.file_stem()?.to_str()?;
+    stem.get(stem.len().checked_sub(UUID_LENGTH)?..)
 }
 
 fn is_users_own(rollout: &Path) -> bool {

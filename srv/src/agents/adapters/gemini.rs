@@ -36,6 +36,7 @@ pub static ADAPTER: Adapter = Adapter {
             hooks hook gemma models",
         resuming: "-r --resume --session-file",
         once: "-i --prompt-interactive --session-id -w --worktree",
+        prompting: "-i --prompt-interactive",
     },
     rules: LazyLock::new(|| Rules {
         busy_title: pattern("^[✦⏲]"),
@@ -56,6 +57,7 @@ pub static ADAPTER: Adapter = Adapter {
     loads_late: true,
     inbox: None,
     needs_paste_mode: true,
+    takes_shell_commands: false,
     context: ContextHooks { is_capped: false, missed: Missed::Always, bare_flags: "" },
     enter_gap: Duration::from_millis(300),
 };
@@ -119,6 +121,8 @@ fn entries(record: &Value, out: &mut Vec<Entry>) {
             let calls = items(&record["toolCalls"]).filter(|call| call["status"] != "cancelled");
             out.extend(calls.map(|call| Entry::Tool(text_of(&call["name"]))));
         }
+        // A reply has plain text. In parts, it is an old one that a compression kept.
+        "gemini" if record["content"].is_array() => {}
         "gemini" => {
             out.extend(record["tokens"]["total"].as_u64().map(Entry::Tokens));
             if !text.is_empty() {
@@ -127,6 +131,8 @@ fn entries(record: &Value, out: &mut Vec<Entry>) {
         }
         "error" => out.push(Entry::Ended(Outcome::Failed(text))),
         "info" if text == "Request cancelled." => out.push(Entry::Ended(Outcome::Interrupted)),
+        // This follows a compression, whose summary looks like a prompt.
+        "info" if text.is_empty() => out.push(Entry::Ended(Outcome::Ended)),
         _ => {}
     }
 }

@@ -48,6 +48,8 @@ pub struct Adapter {
     /// It draws its box before it asks for bracketed paste, and loses the end of a long text that
     /// is typed without.
     pub needs_paste_mode: bool,
+    /// A paste that starts with `!` puts it in shell mode, as that key does.
+    pub takes_shell_commands: bool,
     pub context: ContextHooks,
 }
 

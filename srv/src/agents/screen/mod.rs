@@ -38,7 +38,7 @@ static CHOICE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^([0-9]+[.)] |(Yes|No|Allow|Deny)(,| |$))"));
 static DIALOG_HINT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"([Ee]sc (to )?(cancel|close|exit|(go )?back|skip|dismiss)|[Ee]nter (to )?(confirm|select|continue))([^,]|$)",
+        r"([Ee]sc (to )?(cancel|close|exit|(go )?back|skip|dismiss)|[Ee]nter (to )?(confirm|select|continue|return)|r retry +f fork)([^,]|$)",
     )
 });
 
@@ -152,8 +152,14 @@ impl Screen<'_> {
         let is_indented =
             |row: usize| self.rows[row].is_empty() || self.rows[row].starts_with("  ");
         let first = text().last()?;
-        let is_cut = first == 0 || self.rows[first - 1].contains('↑');
-        let is_draft = self.is_marked() || (has_floor && is_cut && text().all(is_indented));
+        let is_cut = match first.checked_sub(1) {
+            None => has_floor,
+            // In a short pane the floor is out of view too.
+            Some(above) => {
+                self.rows[above].contains('↑') && (has_floor || self.cursor + 1 == self.rows.len())
+            }
+        };
+        let is_draft = self.is_marked() || (is_cut && text().all(is_indented));
         (is_draft && self.rows[self.cursor].starts_with("  ")).then_some(InputBox {
             first: self.cursor,
             last: self.cursor,
@@ -191,7 +197,9 @@ impl Screen<'_> {
             "" => self.rows[found.first + 1..=found.last].iter().all(|row| unboxed(row).is_empty()),
             _ => is_dim || self.rules.placeholder.is_match(text),
         };
-        if is_empty && cursor_at_start { Input::Empty } else { Input::Draft }
+        // What is typed into a box in shell mode would be run.
+        let is_shell_mode = line.text[..start].contains('!');
+        if is_empty && cursor_at_start && !is_shell_mode { Input::Empty } else { Input::Draft }
     }
 
     /// The row, from `first` on, of a menu's selected choice or of a dialog's last line.

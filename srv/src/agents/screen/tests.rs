@@ -107,7 +107,7 @@ fn a_placeholder_is_no_draft_and_anything_typed_is_one() {
 
 #[test]
 fn a_box_in_shell_mode_or_left_by_an_earlier_program_is_not_offered() {
-    assert_eq!(sight(Claude, "", "---\n! ▮\n---\n  ! for shell mode").input, Input::Absent);
+    assert_eq!(sight(Claude, "", "---\n! ▮\n---\n  ! for shell mode").input, Input::Draft);
     assert_eq!(sight(Claude, "", "---\n❯ \n---\n  ? for shortcuts\n$ claude\n"), Sight::default());
 }
 
@@ -133,4 +133,22 @@ fn background_work_is_counted_from_the_footer_alone() {
         sight(Claude, "", &format!("{past}{BOX} · 1 shell")),
         Sight { background: 1, ..READY }
     );
+}
+
+#[test]
+fn a_list_of_sessions_and_a_conversation_that_is_taken_are_dialogs() {
+    let sessions =
+        "❯ ✻ a session\n---\n❯ ▮describe a task\n---\n  enter to return · space to reply";
+    assert!(is_dialog(sight(Claude, "✳ Claude Code", sessions)));
+    assert!(is_dialog(sight(
+        Codex,
+        "",
+        "› earlier\n\n  ▮It is open elsewhere\n   r retry   f fork"
+    )));
+}
+
+#[test]
+fn a_draft_may_fill_a_pane_to_its_last_row() {
+    let screen = format!("{}─── ↑ 1 more ───\n  the end of\n  a draft▮", "\n".repeat(30));
+    assert_eq!(sight(Claude, "", &screen).input, Input::Draft);
 }

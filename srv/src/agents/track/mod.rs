@@ -38,6 +38,8 @@ pub struct Tracker {
     pub heard: bool,
     /// Whether it has been at rest, and so got past its start.
     pub was_ready: bool,
+    /// Its command line holds a prompt, whose turn has not begun.
+    pub first_prompt_due: bool,
     pub resting_since: Option<Timestamp>,
     /// When its status report last changed.
     reported_at: Timestamp,
@@ -80,6 +82,7 @@ impl Tracker {
             turns,
             heard: false,
             was_ready: false,
+            first_prompt_due: false,
             resting_since: None,
             reported_at: Timestamp(0),
             result: None,

@@ -11,6 +11,8 @@ use crate::agents::Happening;
 
 /// How long a transcript may lag.
 const RECORD_DELAY: Duration = Duration::from_secs(3);
+/// How long a CLI may show its input box before it starts on the prompt that it was launched with.
+const FIRST_PROMPT_DELAY: Duration = Duration::from_secs(10);
 
 impl Tracker {
     pub(super) fn verdict(&self, now: Timestamp) -> Option<(Phase, Source)> {
@@ -38,6 +40,8 @@ impl Tracker {
             self.was_ready = true;
             self.resting_since.get_or_insert(now);
         }
+        let is_late = self.resting_since.is_some_and(|since| now.since(since) > FIRST_PROMPT_DELAY);
+        self.first_prompt_due &= self.turns.open.is_none() && !is_late;
         let stirring = self.evidence.is_stirring() || matches!(phase, Some(Phase::Blocked(_)));
         self.turns.open.iter_mut().for_each(|turn| turn.stirred |= stirring);
         if self.rest(now).is_some_and(|rest| rest >= self.patience()) {
@@ -113,6 +117,7 @@ impl Tracker {
     pub fn is_unsettled(&self, now: Timestamp) -> bool {
         let is_starting = self.verdict(now).is_none() && now.since(self.began) <= STARTUP + LINGER;
         let is_awaiting = self.turns.awaited.is_some() && self.turns.open.is_none();
+        let is_starting = is_starting || (self.first_prompt_due && self.resting_since.is_some());
         is_starting || is_awaiting || self.rest(now).is_some() || self.evidence.is_unsettled(now)
     }
 

@@ -12,7 +12,9 @@ impl Tracker {
         match self.verdict(now) {
             Some((Phase::Blocked(_), _)) => Some(Hold::Dialog),
             Some((Phase::Resting, _))
-                if self.turns.open.is_none() && self.turns.awaited.is_none() =>
+                if self.turns.open.is_none()
+                    && self.turns.awaited.is_none()
+                    && !self.first_prompt_due =>
             {
                 None
             }
@@ -41,6 +43,7 @@ impl Tracker {
             Some(Phase::Working) => {
                 (AgentState::Working, reported(AgentState::Working).and_then(message))
             }
+            Some(Phase::Resting) if self.first_prompt_due => (AgentState::Starting, None),
             Some(Phase::Resting) => {
                 let is_final = self.is_at_rest()
                     && reported(AgentState::Idle).or(reported(AgentState::Error)).is_some();

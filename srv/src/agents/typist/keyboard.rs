@@ -40,6 +40,10 @@ impl Typist<'_> {
             return self.advance(Stage::Queued).await;
         };
 
+        let adapter = self.block.info().agent.and_then(|agent| Adapter::of(agent.kind));
+        if text.starts_with('!') && adapter.is_some_and(|adapter| !adapter.takes_shell_commands) {
+            return Err(not_sent("this CLI takes `!` only as a key; use `troupe keys` and `send`"));
+        }
         let keyboard = self.block.console.reserve().map_err(not_sent)?;
         let print = Fingerprint::of(&text);
         self.paste(&keyboard, process, &text).await?;

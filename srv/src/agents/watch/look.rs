@@ -7,7 +7,7 @@ use troupe_proto::block::Status;
 use troupe_proto::units::Timestamp;
 use troupe_proto::{BlockInfo, ErrorKind};
 
-use crate::agents::adapters::{Adapter, Search};
+use crate::agents::adapters::{Adapter, Missed, Search};
 use crate::agents::known::{Core, Live};
 use crate::agents::queue::{Stage, exited};
 use crate::agents::recognise::{self, Identity};
@@ -160,14 +160,18 @@ impl Core {
     ) {
         let cli = argv.as_deref().and_then(Adapter::parse);
         let kind = cli.as_ref().map(|cli| cli.adapter.kind).or(kind).unwrap_or(AgentKind::Other);
+        // A later launch has no first prompt, whatever the block's command line says.
+        let is_prompted = self.known.launched.is_none()
+            && cli.as_ref().is_some_and(|cli| cli.args.has_first_prompt());
         let by_flags = if cli.is_some_and(|cli| cli.args.resumes()) {
             Beginning::Resume
         } else {
             Beginning::Startup
         };
         let beginning = self.known.launched.take().unwrap_or(by_flags);
-        let (tracker, continues) =
+        let (mut tracker, continues) =
             (Tracker::new(kind, beginning, now), beginning == Beginning::Resume);
+        tracker.first_prompt_due = is_prompted;
         if !continues {
             self.known.reply = None;
         }
@@ -236,11 +240,12 @@ impl Core {
 
     /// What a search for the live agent's conversation needs, if one is due.
     pub fn search(&self, now: Timestamp) -> Option<(&'static Adapter, Search)> {
-        let live = self
-            .known
-            .live
-            .as_ref()
-            .filter(|live| !live.tracker.heard && now < self.search_until)?;
+        let live = self.known.live.as_ref().filter(|_| now < self.search_until)?;
+        // A hook that comes only with the next prompt says nothing of a `/clear` until then.
+        let hook_is_late = Adapter::of(live.tracker.kind)?.context.missed == Missed::AfterTurn;
+        if live.tracker.heard && !(hook_is_late && live.tracker.hold(now).is_none()) {
+            return None;
+        }
         let (cli, pid) = (Adapter::parse(live.argv.as_deref()?)?, live.process?.pid);
         let pids = recognise::family(pid);
         // As it was launched, with what we added.

@@ -125,8 +125,8 @@ impl Watcher<'_> {
                 self.server.blocks.all().into_iter().filter(|other| other.id != self.block.id);
             search.taken = others.filter_map(|other| other.info().agent?.session_id).collect();
             if let Ok(Some(found)) = blocking(move || (adapter.locate)(&search)).await
-                && let Some(live) =
-                    agent.core.lock().known.live.as_mut().filter(|live| !live.tracker.heard)
+                && let Some(live) = agent.core.lock().known.live.as_mut()
+                && (!live.tracker.heard || found.transcript.is_none())
             {
                 live.adopt(found);
             }
@@ -164,7 +164,8 @@ impl Watcher<'_> {
         let read = blocking(move || {
             let past =
                 (!from.recalled).then(|| transcript::recent(adapter, &from.path).ok()).flatten();
-            transcript::read(adapter, &from.path, from.offset).map(|batch| (past, batch))
+            transcript::read(adapter, &from.path, from.offset, from.since)
+                .map(|batch| (past, batch))
         });
         let Ok(Ok((past, batch))) = read.await else { return };
         let mut core = agent.core.lock();
@@ -216,7 +217,8 @@ impl Live {
         let continues = std::mem::take(&mut self.continues);
         if self.transcript.as_ref().is_none_or(|tail| tail.path != path) {
             let offset = if continues { path.metadata().map_or(0, |file| file.len()) } else { 0 };
-            self.transcript = Some(Tail { path, offset, recalled: !continues });
+            let since = (continues && offset == 0).then(Timestamp::now);
+            self.transcript = Some(Tail { path, offset, recalled: !continues, since });
         }
     }
 }
