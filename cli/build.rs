@@ -25,12 +25,8 @@ fn main() {
 /// Puts the functions that `scripts/hot-code` saw run side by side. The kernel maps code 64 KB at a
 /// time, so scattered ones cost a fault each, and memory.
 fn hot_code_first() -> String {
-    let rule = |name: &str| format!("*(.text.{name} .text.unlikely.{name})\n");
-    let names = include_str!("hot-code.txt").lines();
-    let exact: String = names.clone().map(rule).collect();
-    // Another compiler or dependency changes the hash that ends each name.
-    let stems = names.filter_map(|name| name.rsplit_once("17h"));
-    let loose: String = stems.map(|(stem, _)| rule(&format!("{stem}17h*"))).collect();
+    let rule = |name| format!("*(.text.{name} .text.unlikely.{name})\n");
+    let hot: String = include_str!("hot-code.txt").lines().map(rule).collect();
     // `trim_memory` unmaps all that follows the entry point.
-    format!("SECTIONS {{ .text.hot : {{\n{exact}*crt1.o(.text)\n{loose}}} }} INSERT BEFORE .text;")
+    format!("SECTIONS {{ .text.hot : {{\n{hot}*crt1.o(.text)\n}} }} INSERT BEFORE .text;")
 }

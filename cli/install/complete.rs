@@ -32,7 +32,7 @@ pub fn script(shell: &str) -> Outcome<String> {
             .write_registration(VARIABLE, "troupe", "troupe", "troupe", &mut script)
             .doing("write the script")?;
     }
-    Ok(String::from_utf8_lossy(&script).into_owned())
+    Ok(String::from_utf8_lossy_owned(script))
 }
 
 /// Prints completions and exits, if that is what this process was started for.

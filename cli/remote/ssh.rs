@@ -110,7 +110,7 @@ impl Ssh {
             }
             (
                 child.wait().ok().and_then(|status| status.code()),
-                String::from_utf8_lossy(&kept).into_owned(),
+                String::from_utf8_lossy_owned(kept),
             )
         };
         Ok(Ssh { watcher: thread::Builder::new().spawn(watch)?, passing_on })
@@ -183,7 +183,7 @@ impl Session<'_> {
             *room = room.checked_sub(1)?;
             self.stream.read_exact(&mut byte).ok()?;
             match byte {
-                [b'\n'] => return Some(String::from_utf8_lossy(&line).into_owned()),
+                [b'\n'] => return Some(String::from_utf8_lossy_owned(line)),
                 [other] => line.push(other),
             }
         }

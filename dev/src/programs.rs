@@ -3,10 +3,10 @@
 use std::env;
 use std::path::PathBuf;
 
-/// The folder that cargo puts binaries in: ours, or the one above a test's.
+/// The folder that cargo puts binaries in: ours, or the nearest above a test's.
 pub(crate) fn build_dir() -> PathBuf {
     let exe = env::current_exe().expect("the path of this program");
-    let dir = exe.ancestors().skip(1).take(2).find(|dir| dir.join("troupe-dev").is_file());
+    let dir = exe.ancestors().find(|dir| dir.join("troupe-dev").is_file());
     dir.expect("troupe-dev is not built: pass --workspace to cargo").to_owned()
 }
 

@@ -26,7 +26,7 @@ pub fn eventually<T>(mut probe: impl FnMut() -> Result<T, String>) -> T {
 /// Waits until `holds` is true.
 #[track_caller]
 pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
-    eventually(|| holds().then_some(()).ok_or_else(|| format!("waiting until {what}")));
+    eventually(|| holds().ok_or_else(|| format!("waiting until {what}")));
 }
 
 /// The end of `bytes`, escaped, for a failure message.

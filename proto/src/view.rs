@@ -184,7 +184,7 @@ impl<'de, T: DeserializeOwned> Deserialize<'de> for Json<T> {
 pub fn encode(message: &impl Serialize, out: &mut Vec<u8>) -> Result<()> {
     let start = out.len();
     out.extend_from_slice(&[0; 4]);
-    let written = postcard::to_io(message, &mut *out).map(drop);
+    let written = postcard::to_extend(message, out);
     written.inspect_err(|_| out.truncate(start)).doing("encode a frame")?;
     let length = (out.len() - start - 4) as u32;
     out[start..start + 4].copy_from_slice(&length.to_le_bytes());

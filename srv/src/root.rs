@@ -1,6 +1,5 @@
 //! The top of the actor tree.
 
-use std::convert::Infallible;
 use std::sync::Arc;
 
 use troupe_proto::Result;
@@ -17,10 +16,10 @@ use crate::server::Server;
 pub struct Root;
 
 impl Actor for Root {
-    type Msg = Infallible;
+    type Msg = !;
     type Seed = Arc<Server>;
 
-    async fn start(server: Arc<Server>, me: &Address<Infallible>) -> Result<Root> {
+    async fn start(server: Arc<Server>, me: &Address<!>) -> Result<Root> {
         let (actors, parent) = (&server.actors, Some(me.node()));
         actors.blocks.spawn::<Blocks>(parent, server.clone()).await?;
         actors.layout.spawn::<LayoutActor>(parent, server.clone()).await?;
@@ -32,7 +31,7 @@ impl Actor for Root {
         Ok(Root)
     }
 
-    async fn handle(&mut self, never: Infallible) {
-        match never {}
+    async fn handle(&mut self, never: !) {
+        never
     }
 }

@@ -1,6 +1,5 @@
 //! What the actors and request handlers share.
 
-use std::convert::Infallible;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
@@ -45,14 +44,14 @@ pub struct Server {
 
 /// The root and its children.
 pub struct Actors {
-    pub root: Address<Infallible>,
+    pub root: Address<!>,
     pub blocks: Address<BlocksMsg>,
     pub layout: Address<layout::Change>,
     pub registry: Address<RegistryMsg>,
     pub ambient: Address<AmbientMsg>,
     pub workers: [Address<ambient::Job>; ambient::WORKERS],
     pub delivery: Address<DeliveryMsg>,
-    pub listener: Address<Infallible>,
+    pub listener: Address<!>,
 }
 
 impl Actors {

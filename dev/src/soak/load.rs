@@ -123,8 +123,7 @@ impl<'a> Load<'a> {
                 continue;
             }
             let input = app.read_until(&word);
-            let rest =
-                doubtful.drain(..).fold(&*input, |rest, w| rest.strip_prefix(&w).unwrap_or(rest));
+            let rest = doubtful.drain(..).fold(&*input, |rest, w| rest.trim_prefix(&w));
             assert_eq!(rest, word);
             self.tally.inputs.fetch_add(1, Relaxed);
             sleep(pause);

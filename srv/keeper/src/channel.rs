@@ -60,7 +60,8 @@ impl Channel {
     }
 
     pub fn send(&mut self, message: &impl Serialize, fds: &[BorrowedFd]) -> io::Result<()> {
-        let mut bytes = postcard::to_extend(message, vec![0; PREFIX]).map_err(io::Error::other)?;
+        let mut bytes = vec![0; PREFIX];
+        postcard::to_extend(message, &mut bytes).map_err(io::Error::other)?;
         let len = bytes.len() - PREFIX;
         if len > MAX_MESSAGE {
             return Err(io::Error::new(

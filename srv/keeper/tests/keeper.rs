@@ -97,8 +97,8 @@ fn a_spawn_that_fails_says_why(server: &Server) {
         error(Spawn { cwd: path("gone").into(), ..sh("") }),
         SpawnError::NoCwd(path("gone"))
     );
-    assert!(matches!(error(sh("nul\0")), SpawnError::Other(_)));
-    assert!(matches!(error(sh(&"x".repeat(17 << 20))), SpawnError::Other(_)));
+    std::assert_matches!(error(sh("nul\0")), SpawnError::Other(_));
+    std::assert_matches!(error(sh(&"x".repeat(17 << 20))), SpawnError::Other(_));
     read_until(&server.keeper.spawn(1, &named("fine")).unwrap(), "found");
 }
 

@@ -48,7 +48,7 @@ fn unwrap(mut text: &str) -> &str {
     const QUOTES: [(&str, &str); 6] =
         [("\"", "\""), ("'", "'"), ("`", "`"), ("“", "”"), ("「", "」"), ("**", "**")];
     text = text.trim();
-    if let Some(fenced) = text.strip_prefix("```").and_then(|rest| rest.strip_suffix("```")) {
+    if let Some(fenced) = text.strip_circumfix("```", "```") {
         let is_language = |first: &str| first.chars().all(|c| c.is_ascii_lowercase() || c == '\r');
         text = fenced
             .split_once('\n')
@@ -57,7 +57,7 @@ fn unwrap(mut text: &str) -> &str {
             .trim();
     }
     let inside = |(open, close): &(&str, &str)| {
-        text.strip_prefix(open)?.strip_suffix(close).filter(|inner| !inner.contains(close))
+        text.strip_circumfix(open, close).filter(|inner| !inner.contains(close))
     };
     QUOTES.iter().find_map(inside).map_or(text, str::trim)
 }

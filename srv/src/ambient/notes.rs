@@ -137,8 +137,8 @@ impl Notes {
     pub fn title<'a>(&'a self, own: &'a str, agent: Option<AgentKind>) -> &'a str {
         let topic = own.trim_start_matches(|c: char| !c.is_alphanumeric());
         // The other CLIs' titles tell their state, which is shown anyway.
-        let topic = Some(topic)
-            .filter(|_| agent == Some(AgentKind::Claude) && !["", "Claude Code"].contains(&topic));
+        let is_topic = agent == Some(AgentKind::Claude) && !["", "Claude Code"].contains(&topic);
+        let topic = is_topic.then_some(topic);
         self.title.as_deref().or(topic).or(self.first_prompt.as_deref()).unwrap_or(own)
     }
 }

@@ -45,7 +45,7 @@ impl Screen {
         let blobs = segments.into_iter().chain(self.captures.blobs());
         Ok(Checkpoint {
             position,
-            head: postcard::to_stdvec(&head).doing("encode the screen")?,
+            head: postcard::to_vec(&head).doing("encode the screen")?,
             blobs: blobs.collect(),
         })
     }

@@ -267,7 +267,7 @@ impl CheckpointStore {
             blob_file: blobs.number,
             blobs: checkpoint.blobs.iter().map(|(id, _)| (*id, blobs.extents[id])).collect(),
         };
-        let mut body = postcard::to_stdvec(&index).map_err(io::Error::other)?;
+        let mut body = postcard::to_vec(&index).map_err(io::Error::other)?;
         body.extend_from_slice(&checkpoint.head);
         let path = self.dir.join(NEW_INDEX);
         let mut file = create(&path, true)?;

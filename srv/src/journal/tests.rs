@@ -159,7 +159,7 @@ fn a_position_that_would_overflow_is_damage() {
     let dir = tempfile::tempdir().unwrap();
     let saved = Checkpoint { position, ..checkpoint(0..1) };
     CheckpointStore::open(dir.path().into()).0.write(&saved, PLAIN).unwrap();
-    assert!(matches!(load(dir.path()), Loaded::Damaged { .. }));
+    std::assert_matches!(load(dir.path()), Loaded::Damaged { .. });
 }
 
 const BLOB: u64 = 1000;

@@ -1,6 +1,5 @@
 //! One connection: lines in, lines out.
 
-use std::convert::Infallible;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::pin::pin;
@@ -96,7 +95,7 @@ impl Connection {
                 tokio::select! {
                     biased;
                     () = dispatch::answer(&server, &self.peer, line, &mut self.output) => {}
-                    never = watch_for_leaving(&self.stream, &self.peer) => match never {},
+                    never = watch_for_leaving(&self.stream, &self.peer) => never,
                 }
             }
             if self.output.len() > before {
@@ -176,7 +175,7 @@ async fn closed(stream: OwnedFd) -> io::Result<()> {
 }
 
 /// Nothing is read during a request, so one that is stuck would never learn that its peer has gone.
-async fn watch_for_leaving(stream: &UnixStream, peer: &Peer) -> Infallible {
+async fn watch_for_leaving(stream: &UnixStream, peer: &Peer) -> ! {
     tokio::time::sleep(STUCK).await;
     if let Ok(stream) = stream.as_fd().try_clone_to_owned()
         && closed(stream).await.is_ok()

@@ -6,7 +6,6 @@ mod dispatch;
 mod peer;
 mod socket;
 
-use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -27,16 +26,16 @@ pub struct Listener {
 }
 
 impl Actor for Listener {
-    type Msg = Infallible;
+    type Msg = !;
     type Seed = Arc<Server>;
 
-    async fn start(server: Arc<Server>, me: &Address<Infallible>) -> Result<Listener> {
+    async fn start(server: Arc<Server>, me: &Address<!>) -> Result<Listener> {
         let missed = signal(SignalKind::from_raw(libc::SIGURG)).doing("watch for signals")?;
         Ok(Listener { _accepting: me.task(accept(server, missed)) })
     }
 
-    async fn handle(&mut self, never: Infallible) {
-        match never {}
+    async fn handle(&mut self, never: !) {
+        never
     }
 }
 

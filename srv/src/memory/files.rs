@@ -168,7 +168,7 @@ impl Shelves {
 
 /// People name a note by its file as well.
 pub fn bare(name: &str) -> &str {
-    name.strip_suffix(".md").unwrap_or(name)
+    name.trim_suffix(".md")
 }
 
 fn backup(path: &Path) -> PathBuf {

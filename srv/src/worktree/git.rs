@@ -73,7 +73,7 @@ impl Git {
             );
         }
         let text = String::from_utf8_lossy(&output.stdout);
-        Ok(text.strip_suffix('\n').unwrap_or(&text).to_owned())
+        Ok(text.trim_suffix('\n').to_owned())
     }
 
     /// The ignored files that match `patterns`, which are relative to `folder`; from the top folder.

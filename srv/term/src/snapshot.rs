@@ -30,7 +30,8 @@ impl Terminal {
     /// Valid after any byte of output. Sealed history is shared, not copied.
     pub fn snapshot(&self) -> Snapshot {
         let histories = [&self.emulator.history, &self.emulator.archive.lines];
-        let head = postcard::to_extend(&(&self.parser, &self.emulator), vec![VERSION])
+        let mut head = vec![VERSION];
+        postcard::to_extend(&(&self.parser, &self.emulator), &mut head)
             .expect("plain data always serializes into a Vec");
         let segments = histories.into_iter().flat_map(History::blobs).collect();
         Snapshot { head, segments }

@@ -89,7 +89,7 @@ impl Typist<'_> {
         // If the agent is the block's own program, the terminal ends with it.
         let is_under_shell = self.block.info().pid != Some(process.pid);
 
-        let is_there = || process.has_terminal(console).then_some(()).ok_or_else(exited);
+        let is_there = || process.has_terminal(console).ok_or_else(exited);
         let pieces: Vec<_> = match reads_lines && !is_under_shell {
             true => vec![&bytes[..]],
             false => pieces(&bytes, is_under_shell).collect(),

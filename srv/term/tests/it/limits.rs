@@ -68,5 +68,5 @@ fn replies_and_events_that_nobody_takes_are_capped_but_keyed_marks_stay() {
     assert!(terminal.take_replies().len() < 300_000);
     let events = terminal.take_events();
     assert!(events.len() < 2000);
-    assert!(matches!(events.last(), Some(Event::Mark { key: Some(_), .. })));
+    std::assert_matches!(events.last(), Some(Event::Mark { key: Some(_), .. }));
 }

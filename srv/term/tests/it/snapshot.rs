@@ -99,8 +99,8 @@ fn another_version_or_a_missing_segment_is_an_error() {
     let (mut newer, mut short) = (snapshot.clone(), snapshot);
     newer.head[0] = 200;
     short.segments.pop();
-    assert!(matches!(Terminal::restore(newer), Err(SnapshotError::Version(200))));
-    assert!(matches!(Terminal::restore(short), Err(SnapshotError::Damaged)));
+    std::assert_matches!(Terminal::restore(newer).err(), Some(SnapshotError::Version(200)));
+    std::assert_matches!(Terminal::restore(short).err(), Some(SnapshotError::Damaged));
 }
 
 #[test]
