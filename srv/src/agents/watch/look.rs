@@ -240,10 +240,14 @@ impl Core {
 
     /// What a search for the live agent's conversation needs, if one is due.
     pub fn search(&self, now: Timestamp) -> Option<(&'static Adapter, Search)> {
-        let live = self.known.live.as_ref().filter(|_| now < self.search_until)?;
+        let live = self.known.live.as_ref()?;
         // A hook that comes only with the next prompt says nothing of a `/clear` until then.
         let hook_is_late = Adapter::of(live.tracker.kind)?.context.missed == Missed::AfterTurn;
-        if live.tracker.heard && !(hook_is_late && live.tracker.hold(now).is_none()) {
+        let is_due = match live.tracker.heard {
+            true => hook_is_late && live.tracker.resting_since.is_some(),
+            false => now < self.search_until,
+        };
+        if !is_due {
             return None;
         }
         let (cli, pid) = (Adapter::parse(live.argv.as_deref()?)?, live.process?.pid);
