@@ -260,10 +260,15 @@ fn claude_code_tells_a_forks_turn_a_refused_prompt_and_a_shell_command() {
 }
 
 #[test]
-fn codex_leaves_a_cleared_conversation_before_its_hook_says_so() {
+fn codex_keeps_a_forked_conversation_and_leaves_a_cleared_one_before_its_hook_says_so() {
     let agents = Agents::new(Cli::Codex);
     let block = agents.start(&[]);
     agents.ask(&block, "forget this");
+    agents.ok(&["prompt", &block, "/fork", "--command", "--wait"]);
+    agents.ok(&["restart", &block]);
+    agents.ask(&block, "forked");
+    assert!(agents.api.wait_prompt("forked").text().contains("forget this"));
+
     let session = agents.json(&["show", &block])["agent"]["session_id"].take();
     agents.ok(&["prompt", &block, "/clear", "--command", "--wait"]);
     agents.wait_block(&block, |info| info["agent"]["session_id"] != session);

@@ -89,7 +89,7 @@ impl Args {
     }
 
     pub fn has_first_prompt(&self) -> bool {
-        let is_prompt = |word: &String| !lists(self.syntax.resuming, word);
+        let is_prompt = |word: &String| !word.is_empty() && !lists(self.syntax.resuming, word);
         self.subcommand.as_ref().is_some_and(is_prompt)
             || self.has_words_after_dashes
             || self.has(self.syntax.prompting)

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use serde_json::{Value, json};
 use troupe_proto::VERSION;
@@ -22,6 +22,8 @@ const EVENTS: &str = "SessionStart UserPromptSubmit PreToolUse PermissionRequest
     Interrupt SubagentStart SubagentStop PreCompact";
 const REMOTE: &str = "--remote --cloud";
 const UUID_LENGTH: usize = 36;
+/// How long a fork, like a cleared conversation, may have a lock and no rollout.
+const FORK_DELAY: Duration = Duration::from_millis(500);
 
 pub static ADAPTER: Adapter = Adapter {
     kind: AgentKind::Codex,
@@ -119,18 +121,33 @@ fn queue_request(session: &str, text: &str) -> String {
     format!("{hello}\n{}\n{add}\n", json!({"method": "initialized"}))
 }
 
-/// Codex keeps its rollout open. Subagents have later ones, and so does a `/clear` once it has been
-/// prompted. Until then, that conversation has only its lock.
 fn locate(search: &Search) -> Option<Located> {
+    let (found, touched) = newest_conversation(search)?;
+    match FORK_DELAY
+        .checked_sub(touched.elapsed().unwrap_or_default())
+        .filter(|_| found.transcript.is_none())
+    {
+        Some(rest) => std::thread::sleep(rest),
+        None => return Some(found),
+    }
+    newest_conversation(search).map(|(found, _)| found)
+}
+
+/// Codex keeps open the lock and the rollout of each conversation that it has had, and of subagents.
+/// After a `/clear` there is only a lock until the first prompt, and a `/resume` touches only that.
+fn newest_conversation(search: &Search) -> Option<(Located, SystemTime)> {
     let files: Vec<_> = search.pids.iter().flat_map(|&pid| procs::open_files(pid)).collect();
     let named = |part| files.iter().filter(move |path| path.to_string_lossy().contains(part));
-    let has_rollout = |lock| named("/rollout-").any(|rollout| session(rollout) == session(lock));
-    let unprompted = named("/thread-writer-locks/").filter(|&lock| !has_rollout(lock));
-    let modified = |path: &&PathBuf| path.metadata().and_then(|file| file.modified()).ok();
-    let rollout = named("/rollout-").filter(|path| is_users_own(path)).max_by_key(modified)?;
-    let newest = unprompted.chain([rollout]).max_by_key(modified)?;
-    let transcript = (newest == rollout).then(|| rollout.clone());
-    Some(Located { session: session(newest)?.to_owned(), transcript })
+    named("/rollout-").next()?;
+    let describe = |file: &PathBuf| {
+        let own = session(file)?;
+        let transcript = named("/rollout-").find(|rollout| session(rollout) == Some(own)).cloned();
+        transcript.as_deref().is_none_or(is_users_own).then_some(())?;
+        let touched = file.metadata().and_then(|file| file.modified()).ok()?;
+        Some((Located { session: own.to_owned(), transcript }, touched))
+    };
+    let all = named("/thread-writer-locks/").chain(named("/rollout-"));
+    all.filter_map(describe).max_by_key(|(_, touched)| *touched)
 }
 
 fn session(file: &Path) -> Option<&str> {

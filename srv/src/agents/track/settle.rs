@@ -32,6 +32,8 @@ impl Tracker {
             self.resting_since = None;
             if phase == Some(Phase::Working)
                 && self.turns.open.is_none()
+                // A CLI that is starting can look busy.
+                && !self.first_prompt_due
                 && (self.was_ready || self.kind == AgentKind::Other)
             {
                 self.turns.begin(now);
@@ -41,7 +43,12 @@ impl Tracker {
             self.resting_since.get_or_insert(now);
         }
         let is_late = self.resting_since.is_some_and(|since| now.since(since) > FIRST_PROMPT_DELAY);
-        self.first_prompt_due &= self.turns.open.is_none() && !is_late;
+        let has_result = self
+            .evidence
+            .report
+            .as_ref()
+            .is_some_and(|report| matches!(report.state, AgentState::Done | AgentState::Error));
+        self.first_prompt_due &= self.turns.open.is_none() && !has_result && !is_late;
         let stirring = self.evidence.is_stirring() || matches!(phase, Some(Phase::Blocked(_)));
         self.turns.open.iter_mut().for_each(|turn| turn.stirred |= stirring);
         if self.rest(now).is_some_and(|rest| rest >= self.patience()) {

@@ -269,3 +269,18 @@ proptest! {
         prop_assert!(!run.tracker.is_unsettled(run.now) && run.tracker.hold(run.now).is_none());
     }
 }
+
+#[test]
+fn an_agent_that_is_launched_with_a_prompt_is_never_idle_before_its_turn() {
+    let launched = || {
+        let mut run = Run::new();
+        run.tracker.first_prompt_due = true;
+        run.shows(Activity::Ready).shows(Activity::Busy).reports(Idle);
+        run
+    };
+    let mut run = launched();
+    assert_eq!(run.after(2000).state(), Starting);
+    assert_eq!(run.prompted("first").state(), Working);
+    assert_eq!(run.reports(Working).stopped("reply").reports(Done).state(), Done);
+    assert_eq!(launched().after(11_000).state(), Idle);
+}

@@ -126,7 +126,7 @@ impl Watcher<'_> {
             search.taken = others.filter_map(|other| other.info().agent?.session_id).collect();
             if let Ok(Some(found)) = blocking(move || (adapter.locate)(&search)).await
                 && let Some(live) = agent.core.lock().known.live.as_mut()
-                && (!live.tracker.heard || found.transcript.is_none())
+                && (!live.tracker.heard || found.transcript.is_none() || live.transcript.is_none())
             {
                 live.adopt(found);
             }
@@ -192,9 +192,9 @@ impl Watcher<'_> {
 impl Live {
     fn adopt(&mut self, Located { session, transcript }: Located) {
         let born = transcript.as_ref().and_then(|path| path.metadata().ok()?.created().ok());
-        // The agent is recognised a moment after it starts.
-        let began =
-            UNIX_EPOCH + Duration::from_millis(self.tracker.began.0) - Duration::from_secs(5);
+        // A conversation is noticed a moment after it starts.
+        let began = UNIX_EPOCH + Duration::from_millis(self.tracker.start.noticed.0)
+            - Duration::from_secs(5);
         let is_new_session = self.tracker.session.as_ref() != Some(&session);
         let has_moved = !is_new_session && self.transcript.is_some();
         self.continues |= has_moved || (is_new_session && born.is_some_and(|born| born < began));
