@@ -226,6 +226,11 @@ fn run_drops_whatever_was_left_at_the_prompt() {
         shell.check(vi_mode, "", 0);
         leave("touch one\ntouch two", &["Esc", "0"]);
         leave("touch one", &["Esc", "0", "i"]);
+        if name != "bash" {
+            for pending in ["d", "v", "R"] {
+                leave("touch one", &["Esc", pending]);
+            }
+        }
     }
 }
 

@@ -10,6 +10,9 @@ function __troupe_done --on-event fish_postexec
 end
 
 # `troupe run` presses this key, Ctrl-Alt-Shift-F12, first. It drops the draft, and closes a search.
-for __troupe_mode in default insert visual replace
+for __troupe_mode in default insert
     bind --mode $__troupe_mode \e\[24\;8~ cancel 'commandline ""'
+end
+for __troupe_mode in visual replace replace_one operator
+    bind --mode $__troupe_mode --sets-mode insert \e\[24\;8~ cancel end-selection 'commandline ""'
 end

@@ -13,7 +13,7 @@ __troupe_output() {
 # The line that `troupe run` types is of no use later, and would push the user's own out.
 __troupe_history() {
     builtin emulate -L zsh
-    [[ $1 != ' { . '*/blocks/b*/run/* ]]
+    [[ $1 != ' if :; then . '*/blocks/b*/run/* ]]
 }
 
 # `troupe run` presses this key first. It drops the draft, with any lines of it that were entered.
@@ -26,6 +26,8 @@ zle -N __troupe_drop
 bindkey -M emacs '^X^^' __troupe_drop
 bindkey -M viins '^X^^' __troupe_drop
 bindkey -M vicmd '^X^^' __troupe_drop
+# As the motion of `d` or `y` it would crash zsh. There it cancels, and so it is pressed twice.
+bindkey -M viopp '^X^^' vi-cmd-mode
 
 typeset -ga precmd_functions preexec_functions zshaddhistory_functions
 zshaddhistory_functions=(${zshaddhistory_functions:#__troupe_history} __troupe_history)

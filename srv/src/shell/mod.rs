@@ -91,17 +91,22 @@ impl Dialect {
     }
 
     /// What to type at a prompt so that the shell reads `file`, and runs nothing that was left there.
-    fn keys_to_source(self, file: &Path) -> String {
+    fn keys_to_source(self, file: &Path, has_marks: bool) -> String {
         // `S` leaves vi's command mode, and the next key goes to the end of the line. In zsh and fish
         // a draft can have several lines, so a key that their marks bind drops it first.
         let to_end = match self {
             Dialect::Bash => "S\x1b[F",
-            Dialect::Zsh => "\x18\x1eS\x05",
+            Dialect::Zsh if has_marks => "\x18\x1e\x18\x1eS\x05",
             Dialect::Fish => "\x1b[24;8~S\x05",
-            Dialect::Posix => "S\x05",
+            Dialect::Zsh | Dialect::Posix => "S\x05",
         };
         // Behind the words of an unfinished command, a group is a syntax error and not more arguments.
-        let (open, close) = if self == Dialect::Fish { ("begin;", "end") } else { ("{", "}") };
+        let (open, close) = match self {
+            Dialect::Fish => ("begin;", "end"),
+            // A plugin may close each brace as it is typed.
+            Dialect::Zsh => ("if :; then", "fi"),
+            Dialect::Bash | Dialect::Posix => ("{", "}"),
+        };
         // The first space is for Ctrl-U, which rings the bell in an empty line, and the second keeps
         // ours out of fish's history.
         format!("{to_end} \x15 {open} {}; {close}\r", self.source(file))

@@ -106,7 +106,7 @@ impl Command {
                 let written = fs::create_dir_all(self.block.run_folder())
                     .and_then(|()| fs::write(&self.file, script));
                 written.doing("write the command for the shell")?;
-                line = dialect.keys_to_source(&self.file);
+                line = dialect.keys_to_source(&self.file, console.shell_phase() == Phase::Waiting);
             }
             console.write(Some(self.key), |_, out| out.extend(line.bytes())).await?;
         }
