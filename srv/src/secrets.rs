@@ -17,6 +17,11 @@ const BUILT_IN: &[(&str, &str)] = &[
         "private-key",
         r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?s:.*?-----END [A-Z ]*-----|.{40,})",
     ),
+    // Its first lines may have been cut off.
+    (
+        "private-key",
+        r"(?:[A-Za-z0-9+/]{60,}\s+)+[A-Za-z0-9+/=]*\s*-----END [A-Z ]*PRIVATE KEY[A-Z ]*-----",
+    ),
     ("aws-access-key", r"\b(?:AKIA|ASIA)[0-9A-Z]{16}\b"),
     ("github-token", r"\b(?:gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{30,})"),
     ("gitlab-token", r"\bglpat-[\w-]{20,}"),
@@ -153,6 +158,7 @@ mod tests {
             ("github-token", "é ", format!("ghp_{noise}"), " é"),
             ("api-key", "KEY=", format!("sk-ant-api03-{noise}"), ""),
             ("private-key", "a\n", format!("-----BEGIN PRIVATE KEY-----\n{noise}\n{noise}"), ""),
+            ("private-key", "", format!("{noise}{noise}\nAb==\n-----END PRIVATE KEY-----"), "\n$"),
             ("url-password", "postgres://app:", "pässword".into(), "@db/app"),
             ("authorization-header", "Authorization: Bearer ", noise.clone(), "\n"),
             ("secret-assignment", "DB_PASSWORD=", "hunter2".into(), " make"),
