@@ -208,3 +208,69 @@ fn a_linked_file_is_the_same_project_whether_it_is_named_or_found() {
     assert_eq!(sandbox.json(&["show", "a"])["cwd"], json!(sandbox.home()));
     assert_eq!(outcomes(sandbox.run(&["down", "--json"])), ["a removed"]);
 }
+
+#[test]
+fn after_a_stopped_server_only_up_gives_a_block_other_variables_and_it_keeps_its_history() {
+    let sandbox = Sandbox::new();
+    let file = |port| {
+        let web = "{name='web', restart='always', command='echo port $PORT.; exec cat'}";
+        sandbox.write("troupe.toml", format!("env.PORT = {port}\nblock = [{web}]"))
+    };
+    file(1);
+    sandbox.ok(&["up"]);
+    sandbox.wait_text("web", "port 1.");
+    sandbox.ok(&["server", "stop"]);
+    file(2);
+    sandbox.run(&["start", "web"]).assert_error(1, "no longer has its variables");
+    assert_eq!(up(&sandbox, &[]), ["web started"]);
+    sandbox.wait_text("web", "port 2.");
+    assert!(sandbox.ok(&["read", "b1", "--all"]).contains("port 1."));
+}
+
+#[test]
+fn replacing_spares_the_callers_block_and_one_whose_new_folder_is_missing() {
+    let sandbox = Sandbox::new();
+    let file = |port, cwd| {
+        let blocks = format!("{{name='web', command='cat', cwd='{cwd}'}}, {{name='sh'}}");
+        sandbox.write("troupe.toml", format!("env.PORT = {port}\nblock = [{blocks}]"))
+    };
+    file(1, ".");
+    sandbox.ok(&["up"]);
+    file(2, ".");
+    let inside = sandbox.run(&["run", "sh", "\"$TROUPE_BIN\" up --replace --json"]);
+    assert_eq!(outcomes(inside), ["web replaced", "sh differs"]);
+    let pid = sandbox.pid_of("web");
+    file(2, "nope");
+    sandbox.run(&["up", "--replace"]).assert_error(1, "no folder");
+    assert_eq!(sandbox.pid_of("web"), pid);
+}
+
+#[test]
+fn nothing_starts_behind_a_failing_probe_or_a_job_that_was_stopped() {
+    let sandbox = Sandbox::new();
+    let db = "{name='db', command='cat', probe='test -e ok', probe_interval=0.05}";
+    sandbox.write("ok", "");
+    sandbox.write("troupe.toml", format!("block = [{db}]"));
+    sandbox.ok(&["up"]);
+    sandbox.sh("rm ok").ok();
+    sandbox.wait_block("db", |info| info["health"] == "unhealthy");
+
+    let job = "{name='job', job=true, command='trap \"exit 0\" TERM HUP; echo set; cat'}";
+    let later = "{name='a', after=['db']}, {name='b', after=['job']}";
+    sandbox.write("troupe.toml", format!("block = [{db}, {job}, {later}]"));
+    let running = sandbox.spawn(&["up", "--json"]);
+    sandbox.wait_text("job", "set");
+    sandbox.ok(&["stop", "job"]);
+    assert_eq!(outcomes(running.finish()), ["db failed", "job failed", "a failed", "b failed"]);
+}
+
+#[test]
+fn a_block_keeps_its_worktree_when_the_branch_is_renamed() {
+    let sandbox = Sandbox::new();
+    let repo =
+        Repo::new(&sandbox, "app", &[("troupe.toml", "block = [{name='a', worktree='fix'}]")]);
+    repo.run(&["up"]).ok();
+    repo.worktree("fix").git(&["branch", "-m", "better"]);
+    assert_eq!(outcomes(repo.run(&["up", "--json"])), ["a unchanged"]);
+    assert_eq!(sandbox.sh("ls app.worktrees").ok(), "fix\n");
+}

@@ -7,12 +7,13 @@ use troupe_proto::block::Env;
 use troupe_proto::event::What;
 use troupe_proto::rpc::RequestKey;
 use troupe_proto::units::Timestamp;
-use troupe_proto::{ErrorKind, Result, fail};
+use troupe_proto::{Error, ErrorKind, Result, fail};
 
 use super::life::{Input, Life, Phase, Rules};
 use super::{Block, environment, launch, news, probe};
 use crate::actor::{Actor, Address, Reply, Task, blocking};
 use crate::agents;
+use crate::project::declared_env;
 use crate::server::Server;
 
 pub enum BlockMsg {
@@ -138,16 +139,16 @@ impl BlockActor {
             Request::Start { env, key } => (Input::Start, env, key),
             Request::Restart { env, key, .. } => (Input::Restart, env, key),
         };
-        self.block.record(|record| record.last_request = key);
         if self.block.env().is_none() {
             let stored = self.block.record(|record| record.spec.stored_env.clone());
             let mut env = environment::inherit(&self.server, env);
             env.extend(stored);
-            env.extend(
-                crate::project::declared_env(&self.server, self.block.id).await.unwrap_or_default(),
-            );
+            // Nobody waits for the answer when a service or a client brings the block back.
+            let tell = |error: &Error| self.server.events.notice(Some(self.block.id), error);
+            env.extend(declared_env(&self.server, self.block.id).await.inspect_err(tell)?);
             self.block.set_env(Some(env));
         }
+        self.block.record(|record| record.last_request = key);
         self.drive(Some(input)).await;
         self.trouble.take().map_or(Ok(()), Err)
     }

@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use rusqlite::OptionalExtension;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 use troupe_proto::block::Env;
 use troupe_proto::project::{Step, StepOutcome};
-use troupe_proto::{BlockId, Result};
+use troupe_proto::{BlockId, ErrorKind, Result};
 
 use super::file::{Declared, ProjectFile};
 use crate::actor::blocking;
@@ -41,9 +41,16 @@ impl Entry {
             ("restart", json!(block.restart)),
             ("probe", json!(block.probe())),
         ];
-        let sums = settings
-            .map(|(name, value)| (name.into(), crc32fast::hash(value.to_string().as_bytes())));
+        let sums = settings.map(|(name, value)| (name.into(), sum(&value)));
         Entry { name: block.name.get_ref().clone(), sums: sums.into(), prompted: false }
+    }
+
+    fn has_env(&self, env: &Env) -> bool {
+        self.sums.get("env") == Some(&sum(&json!(env)))
+    }
+
+    pub fn set_env(&mut self, env: &Env) {
+        self.sums.insert("env".into(), sum(&json!(env)));
     }
 
     /// The names of the settings that are not the same.
@@ -89,15 +96,23 @@ impl Member {
 }
 
 /// The variables that a block's `troupe.toml` gave it. They are never stored, so after a reboot they
-/// come from the file again, provided that it still says the same.
-pub async fn declared_env(server: &Server, block: BlockId) -> Option<Env> {
+/// come from the file again. If that says something else by now, only `up` may take it as wanted.
+pub async fn declared_env(server: &Server, block: BlockId) -> Result<Env> {
     let sql = "SELECT file, entry FROM project_blocks WHERE block = ?";
     let row = server.store.call(move |db| {
         db.query_row(sql, [block.0 as i64], |row| Ok((row.get(0)?, row.get(1)?))).optional()
     });
-    let (file, Json(entry)): (String, Json<Entry>) = row.await.ok()??;
-    let file = blocking(|| ProjectFile::load(file.into())).await.ok()?.ok()?;
-    let declared = file.blocks.iter().find(|declared| *declared.name.get_ref() == entry.name)?;
-    let is_same = !Entry::of(&file, declared).differences(&entry).contains(&"env");
-    is_same.then(|| file.env_of(declared))
+    let row: Option<(String, Json<Entry>)> = row.await?;
+    let had_some = |(_, Json(entry)): &(_, Json<Entry>)| !entry.has_env(&Env::new());
+    let Some((path, Json(entry))) = row.filter(had_some) else { return Ok(Env::new()) };
+    let changed = ErrorKind::CannotStart.with(format_args!(
+        "{block} was not started, since {path} no longer has its variables; `troupe up` gives it the present ones"
+    ));
+    let file = blocking(|| ProjectFile::load(path.into())).await?.map_err(|_| changed.clone())?;
+    let declared = file.blocks.iter().find(|declared| *declared.name.get_ref() == entry.name);
+    declared.map(|declared| file.env_of(declared)).filter(|env| entry.has_env(env)).ok_or(changed)
+}
+
+fn sum(setting: &Value) -> u32 {
+    crc32fast::hash(setting.to_string().as_bytes())
 }

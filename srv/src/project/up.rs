@@ -8,7 +8,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use tokio::sync::watch;
 use troupe_proto::agent::{Follow, Prompt};
-use troupe_proto::block::{Env, New, Start, Status};
+use troupe_proto::block::{Env, Health, New, Start, Status};
 use troupe_proto::layout::Place;
 use troupe_proto::project::{Step, StepOutcome, Up};
 use troupe_proto::{BlockId, Result, fail};
@@ -61,7 +61,7 @@ impl Run {
         let members = Member::all(&self.call.server, &self.file.path).await?;
         let mut old: HashMap<_, _> =
             members.into_iter().map(|member| (member.entry.name.clone(), member)).collect();
-        let folders = self.folders().await;
+        let folders = self.folders(&old).await;
 
         let mut ids = HashMap::new();
         let mut placed = Vec::new();
@@ -72,8 +72,7 @@ impl Run {
                 Some(target) => ids.get(target.get_ref()).copied(),
                 None => previous.filter(|_| block.split.is_some()),
             };
-            let outcome =
-                self.place(block, old.remove(name), &folders[&block.worktree], target).await;
+            let outcome = self.place(block, old.remove(name), &folders, target).await;
             previous = outcome.as_ref().ok().map(|placed| placed.member.block.id);
             ids.extend(previous.map(|id| (name, id)));
             placed.push(outcome);
@@ -81,7 +80,8 @@ impl Run {
 
         let mut unlisted = Vec::new();
         for member in old.into_values() {
-            unlisted.push(match self.replace && may_end(&self.call, &member.block).await.is_ok() {
+            let may_go = self.replace && !self.is_caller(&member);
+            unlisted.push(match may_go && may_end(&self.call, &member.block).await.is_ok() {
                 true => member.remove().await,
                 false => member
                     .step(StepOutcome::Unlisted, Some("`troupe up --replace` removes it".into())),
@@ -111,10 +111,22 @@ impl Run {
         Ok(join_all(steps.collect::<Vec<_>>()).await.into_iter().chain(unlisted).collect())
     }
 
-    /// The counterpart of the file's folder in each worktree that it names. They are set up side by side.
-    async fn folders(&self) -> HashMap<Option<String>, Result<PathBuf>> {
+    /// To end that block would end this run halfway.
+    fn is_caller(&self, member: &Member) -> bool {
+        self.call.block().is_some_and(|own| own.id == member.block.id)
+    }
+
+    /// The counterpart of the file's folder in each worktree that is needed. They are set up side by side.
+    async fn folders(&self, old: &HashMap<String, Member>) -> Folders {
+        // Such a block keeps its worktree, whatever branch that is on by now.
+        let is_settled = |block: &Declared| {
+            old.get(block.name.get_ref()).is_some_and(|member| {
+                Entry::of(&self.file, block).differences(&member.entry).is_empty()
+                    && member.block.record(|record| record.spec.cwd.is_dir())
+            })
+        };
         let mut wanted = HashMap::new();
-        for block in &self.file.blocks {
+        for block in self.file.blocks.iter().filter(|block| !is_settled(block)) {
             wanted.entry(block.worktree.clone()).or_insert(block.base.as_deref());
         }
         let folders = wanted.into_iter().map(async |(branch, base)| {
@@ -143,23 +155,34 @@ impl Run {
         &self,
         block: &Declared,
         old: Option<Member>,
-        folder: &Result<PathBuf>,
+        folders: &Folders,
         target: Option<BlockId>,
     ) -> Result<Placed> {
-        let entry = Entry::of(&self.file, block);
+        let (server, entry) = (&self.call.server, Entry::of(&self.file, block));
         let (mut outcome, mut detail) = (StepOutcome::Started, None);
-        let folder = folder.clone();
-        if let Some(member) = old {
+        let cwd = || folders[&block.worktree].clone().map(|folder| folder.join(&block.cwd));
+        if let Some(mut member) = old {
+            let was_interrupted = member.block.record(|record| record.life.interrupted);
+            if was_interrupted && member.block.env().is_none() {
+                // Its variables went with the last server.
+                member.entry.set_env(&self.file.env_of(block));
+                member.save(server, &self.file.path).await?;
+            }
             let changed = entry.differences(&member.entry).join(", ");
             let status = member.block.info().status;
             if changed.is_empty() {
                 return Ok(Placed { member, outcome: StepOutcome::Unchanged, detail });
             }
-            if !self.replace && !status.has_ended() && status != Status::Provisioned {
-                let detail = Some(format!("in {changed}; `troupe up --replace` starts it afresh"));
+            let is_live = was_interrupted || !(status.has_ended() || status == Status::Provisioned);
+            if (is_live && !self.replace) || self.is_caller(&member) {
+                let from = if self.replace { " in another block" } else { "" };
+                let detail =
+                    Some(format!("in {changed}; `troupe up --replace`{from} starts it afresh"));
                 return Ok(Placed { member, outcome: StepOutcome::Differs, detail });
             }
-            folder.as_ref().map_err(Clone::clone)?;
+            if !cwd()?.is_dir() {
+                fail!(CannotStart, "left as it is, since there is no folder {}", cwd()?.display());
+            }
             may_end(&self.call, &member.block).await?;
             member.block.remove().await?;
             (outcome, detail) = (StepOutcome::Replaced, Some(format!("with a new {changed}")));
@@ -167,7 +190,7 @@ impl Run {
         let new = New {
             name: Some(self.free_name(&entry.name)),
             argv: block.command.0.clone(),
-            cwd: Some(folder?.join(&block.cwd)),
+            cwd: Some(cwd()?),
             base_env: Some(self.env.clone()),
             env: self
                 .file
@@ -185,7 +208,6 @@ impl Run {
             },
             ..New::default()
         };
-        let server = &self.call.server;
         let member = Member { block: server.blocks.get(new.handle(&self.call).await?.id)?, entry };
         member.save(server, &self.file.path).await?;
         Ok(Placed { member, outcome, detail })
@@ -237,14 +259,18 @@ impl Run {
             settled.then(|| info.clone())
         });
         let info = info.await?;
-        if info.status.has_ended() && (info.shell_code() != Some(0) || (awaited && !block.job)) {
-            let how =
-                info.reason.clone().or(info.shell_code().map(|code| format!("exit code {code}")));
+        let ended_well = info.status == Status::Exited && info.shell_code() == Some(0);
+        if info.status.has_ended() && (!ended_well || (awaited && !block.job)) {
+            let code = info.shell_code().filter(|_| info.status != Status::Stopped);
+            let how = info.reason.clone().or(code.map(|code| format!("exit code {code}")));
             fail!(
                 CannotStart,
                 "it ended ({}); `troupe read {id}` shows its output",
                 how.unwrap_or(info.status.to_string())
             );
+        }
+        if awaited && info.health == Health::Unhealthy {
+            fail!(CannotStart, "it is running, and failing its probe");
         }
         if block.job {
             placed.outcome = StepOutcome::Finished;
@@ -281,3 +307,5 @@ impl Run {
 
 /// For each block's name: whether it came up, once that is known.
 type Readiness<'a> = HashMap<&'a String, watch::Sender<Option<bool>>>;
+/// For each branch, and for `None` outside any worktree.
+type Folders = HashMap<Option<String>, Result<PathBuf>>;
