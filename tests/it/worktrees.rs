@@ -328,3 +328,13 @@ fn removal_refuses_to_lose_work_that_git_status_does_not_show() {
     tree.commit("without it");
     repo.run(&["worktree", "rm", "a"]).ok();
 }
+
+#[test]
+fn a_submodules_own_branch_opens_in_its_folder() {
+    let sandbox = Sandbox::new();
+    Repo::new(&sandbox, "lib", &[("README", "")]);
+    let repo = Repo::new(&sandbox, "app", &[("README", "")]);
+    repo.git(&["-c", "protocol.file.allow=always", "submodule", "add", "../lib"]);
+    let block = repo.at("lib").open("main");
+    assert_eq!(sandbox.json(&["show", &block])["cwd"], json!(repo.path.join("lib")));
+}

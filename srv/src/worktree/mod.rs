@@ -64,6 +64,8 @@ impl Repository {
         let worktree = |record: &str| {
             let field = |name| record.split('\0').find_map(|line| line.strip_prefix(name));
             let path = PathBuf::from(field("worktree ").filter(|_| field("bare").is_none())?);
+            // In a submodule, git gives its own folder as the main checkout.
+            let path = if path == self.checkout.git_dir { self.checkout.top.clone() } else { path };
             let branch = field("branch refs/heads/").map(Into::into);
             Some(Worktree {
                 mark: Mark::read(&path),
