@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::json;
 use troupe_proto::agent::{Follow, Outcome, Progress, Prompt};
-use troupe_proto::block::{List, New, Read, Remove, Show, Stop, Until, Wait};
+use troupe_proto::block::{List, New, Read, Remove, Show, Start, Stop, Until, Wait};
 use troupe_proto::text::quoted;
 use troupe_proto::units::Seconds;
 use troupe_proto::{BlockInfo, ErrorKind, Result, params};
@@ -26,6 +26,7 @@ params! {
         /// The block's id or name. For `start`, a name to give it.
         block: Option<String>,
         /// For `start`: the program and its arguments, such as ["claude"], ["codex"] or ["sh", "-c", "make test"].
+        /// Without it, a block that has ended starts again.
         #[serde(default)]
         command: Vec<String>,
         /// For `start`: the folder. Yours by default.
@@ -64,7 +65,10 @@ impl Tool for Blocks {
             Action::List => {
                 or_else(client.call(&List {})?.iter().map(describe).collect(), "No blocks.")
             }
-            Action::Start if self.command.is_empty() => return Err(needs("command")),
+            Action::Start if self.command.is_empty() => {
+                let block = block.map_err(|_| needs("command"))?;
+                describe(&client.call(&Start { block, base_env: None })?)
+            }
             Action::Start => {
                 let new =
                     New { name: self.block, argv: self.command, cwd: self.cwd, ..New::default() };

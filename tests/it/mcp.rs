@@ -142,6 +142,8 @@ fn an_agent_starts_only_so_many_blocks_and_ends_only_its_own() {
     assert!(mcp.call("blocks", start("three")).unwrap_err().contains("limits.helpers"));
     assert!(mcp.blocks("wait", "one").unwrap().contains(r#""exit_code":3"#));
     assert_eq!(mcp.blocks("read", "one").unwrap(), "[its output]\n> out\n");
+    mcp.blocks("start", "one").unwrap();
+    sandbox.wait_screen("one", |screen| screen.matches("out").count() == 2);
     for action in ["stop", "remove"] {
         assert!(mcp.blocks(action, &users).unwrap_err().contains("did not start"));
         assert!(

@@ -235,6 +235,7 @@ fn a_request_sent_again_to_the_next_server_is_not_carried_out_twice() {
     let first = send_all(Value::Null);
     sandbox.kill_server();
     assert_eq!(send_all(json!(0.1)), first);
+    assert_eq!(send_all(Value::Null), first);
     sandbox.ok(&["send", &app.block, "."]);
     app.expect("once.");
 }

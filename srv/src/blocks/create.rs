@@ -54,7 +54,7 @@ impl Handler for New {
 }
 
 fn made_earlier(call: &Call) -> Option<Arc<Block>> {
-    let key = call.waited.and(call.key)?;
+    let key = call.key?;
     call.server
         .blocks
         .all()
@@ -81,7 +81,10 @@ fn resolve(new: New, call: &Call, lead: Option<Party>) -> Result<(Spec, Env)> {
     }
 
     // Codex gives its MCP servers next to no variables, and a helper needs its lead's.
-    let base_env = new.base_env.or_else(|| lead.and_then(|_| call.block()?.env()));
+    let base_env = new.base_env.or_else(|| {
+        let block = lead.and_then(|_| call.block())?;
+        block.agent.details().map(|agent| agent.env).or_else(|| block.env())
+    });
     let mut env = environment::inherit(&call.server, call.env_or(base_env));
     for (name, value) in new.env {
         environment::check_variable(&name)?;
