@@ -54,7 +54,7 @@ pub fn happened(server: &Server, block: &Arc<Block>, happening: &Happening) {
             let text = secrets.redact(text).into_owned();
             let due = change(block, |notes| {
                 notes.moved = if text.is_empty() { notes.moved } else { !watched };
-                notes.prompted(&text)
+                notes.prompted(if *origin == Origin::Mail { "Reading mail" } else { &text })
             });
             (Vec::from_iter(due), Some(Entry::User(text)))
         }
