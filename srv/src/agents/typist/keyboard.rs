@@ -159,8 +159,10 @@ fn pieces(paste: &[u8], is_under_shell: bool) -> impl Iterator<Item = &[u8]> {
     // The first is no text yet, so an agent that hangs gets none.
     let (start, text) =
         paste.split_at(if paste.starts_with(PASTE_START) { PASTE_START.len() } else { 0 });
+    // Nor is the last cut in two: after a pause, Gemini CLI would take its first byte for Esc.
+    let (text, end) = text.split_at(text.strip_suffix(PASTE_END).unwrap_or(text).len());
     let lines = text.chunk_by(move |_, next| !(is_under_shell && matches!(next, b'\r' | b'\n')));
-    [start].into_iter().chain(lines).flat_map(|line| line.chunks(PIECE))
+    [start].into_iter().chain(lines).chain([end]).flat_map(|line| line.chunks(PIECE))
 }
 
 /// Polls: nothing tells when a program has read its terminal.
@@ -186,7 +188,13 @@ mod tests {
         let cut = |is_under_shell| -> Vec<_> {
             pieces(paste, is_under_shell).map(String::from_utf8_lossy).collect()
         };
-        assert_eq!(cut(true), ["\x1b[200~", "one", "\rtwo", "\n", "\nthree\x1b[201~"]);
-        assert_eq!(cut(false), ["\x1b[200~", "one\rtwo\n\nthree\x1b[201~"]);
+        assert_eq!(cut(true), ["\x1b[200~", "one", "\rtwo", "\n", "\nthree", "\x1b[201~"]);
+        assert_eq!(cut(false), ["\x1b[200~", "one\rtwo\n\nthree", "\x1b[201~"]);
+    }
+
+    #[test]
+    fn the_end_of_a_paste_is_never_split() {
+        let paste = [PASTE_START, &[b'x'; PIECE - 1], PASTE_END].concat();
+        assert_eq!(pieces(&paste, false).last(), Some(PASTE_END));
     }
 }
