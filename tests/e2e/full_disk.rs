@@ -70,6 +70,7 @@ fn a_full_disk_stalls_no_program_and_saving_resumes_when_there_is_room() {
     let later = sandbox.new_block(&["--name", "later", "--", "sh", "-c", "echo fine; exit 4"]);
     assert_eq!(sandbox.run(&["wait", &later, "--exit"]).code, 4);
     disk.make_room();
+    sandbox.wait_checkpoint(&later);
     sandbox.cut_power();
     assert!(sandbox.ok(&["read", &app.block]).contains("the end"));
     assert_eq!(sandbox.json(&["show", "later"])["exit_code"], 4);

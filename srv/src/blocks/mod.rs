@@ -105,7 +105,9 @@ async fn catch_up(server: Arc<Server>) {
     let mut failure = server.store.failure();
     while failure.wait_for(Option::is_some).await.is_ok() {
         tokio::time::sleep(SAVE_RETRY).await;
-        server.blocks.all().iter().for_each(|block| block.save());
+        let blocks = server.blocks.all();
+        let records: Vec<_> = blocks.iter().map(|block| block.record(|it| it.clone())).collect();
+        server.store.make_good(move |db| records.iter().try_for_each(|record| record.save(db)));
         server.store.flush().await;
     }
 }

@@ -29,7 +29,7 @@ type Finish = Box<dyn FnOnce(&Connection, Result<()>)>;
 #[derive(Clone)]
 pub struct Store {
     jobs: mpsc::Sender<Job>,
-    failure: watch::Receiver<Option<String>>,
+    failure: watch::Sender<Option<String>>,
     scrub_due: Arc<AtomicBool>,
 }
 
@@ -47,17 +47,13 @@ impl Store {
 
     fn serve(db: Connection) -> Result<Store> {
         let (jobs, queue) = mpsc::channel::<Job>();
-        let (report, failure) = watch::channel(None);
+        let failure = watch::Sender::new(None);
+        let report = failure.clone();
         let work = move || {
             while let Ok(first) = queue.recv() {
-                let changes = db.total_changes();
-                let failure =
-                    run_batch(&db, [first].into_iter().chain(queue.try_iter().take(MAX_BATCH)));
-                // Only a write shows that a full disk has room again.
-                if failure.is_some() || db.total_changes() != changes {
-                    report.send_if_modified(|old| {
-                        std::mem::replace(old, failure).is_some() != old.is_some()
-                    });
+                let batch = [first].into_iter().chain(queue.try_iter().take(MAX_BATCH));
+                if let Some(cause) = run_batch(&db, batch) {
+                    report.send_if_modified(|old| old.replace(cause).is_none());
                 }
             }
         };
@@ -130,9 +126,20 @@ impl Store {
         let _ = self.call(|_| Ok(())).await;
     }
 
-    /// Why writes are failing, while they are.
+    /// Why a write failed, until [`Store::make_good`] has succeeded.
     pub fn failure(&self) -> watch::Receiver<Option<String>> {
-        self.failure.clone()
+        self.failure.subscribe()
+    }
+
+    /// Queues `work` that writes again what failures have left unsaved.
+    pub fn make_good(
+        &self,
+        work: impl FnOnce(&Connection) -> rusqlite::Result<()> + Send + 'static,
+    ) {
+        let failure = self.failure.clone();
+        self.submit(work, move |outcome| {
+            failure.send_if_modified(|old| old.take_if(|_| outcome.is_ok()).is_some());
+        });
     }
 }
 
