@@ -34,6 +34,13 @@ pub fn process(pid: u32) -> Option<Process> {
     })
 }
 
+/// Whether its first thread has work in hand, and so is not waiting for any.
+pub fn is_busy(pid: u32) -> bool {
+    let stat = fs::read(format!("/proc/{pid}/stat")).unwrap_or_default();
+    let stat = String::from_utf8_lossy_owned(stat);
+    stat.rsplit_once(") ").is_some_and(|(_, state)| state.starts_with(['R', 'D']))
+}
+
 pub fn cwd(pid: u32) -> Option<PathBuf> {
     fs::read_link(format!("/proc/{pid}/cwd")).ok()
 }

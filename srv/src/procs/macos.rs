@@ -25,6 +25,11 @@ pub fn process(pid: u32) -> Option<Process> {
     })
 }
 
+/// Only threads have that state here.
+pub fn is_busy(_: u32) -> bool {
+    false
+}
+
 pub fn cwd(pid: u32) -> Option<PathBuf> {
     // SAFETY: this flavour fills a `proc_vnodepathinfo`, which is plain data.
     let info: libc::proc_vnodepathinfo = unsafe { pid_info(pid, libc::PROC_PIDVNODEPATHINFO) }?;

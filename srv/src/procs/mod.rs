@@ -13,7 +13,7 @@ use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
 pub use group::ProcessGroup;
-pub use platform::{children, cwd, open_files, process, share_heap, trim_memory, umask};
+pub use platform::{children, cwd, is_busy, open_files, process, share_heap, trim_memory, umask};
 pub use stop::stop_tree;
 
 /// A live process. `pid` and `started` together name it even after the pid is reused.

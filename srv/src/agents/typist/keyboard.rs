@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 use troupe_proto::Result;
 use troupe_proto::agent::Hold;
 use troupe_proto::units::Timestamp;
@@ -12,13 +12,16 @@ use super::{ECHO, READING, Typist};
 use crate::agents::adapters::Adapter;
 use crate::agents::features;
 use crate::agents::queue::{Stage, exited, not_sent};
-use crate::agents::recognise::Identity;
+use crate::agents::recognise::{Identity, family};
 use crate::agents::screen::{Input, is_mid_frame};
 use crate::agents::track::{Fingerprint, Way};
 use crate::console::Reserved;
+use crate::procs;
 
 /// For a program with no adapter. See [`Adapter::enter_gap`].
 const ENTER_GAP: Duration = Duration::from_millis(200);
+/// How much longer Enter waits for a program that is still at work.
+const CATCHING_UP: Duration = Duration::from_secs(5);
 /// What fits in a terminal's input buffer.
 const PIECE: usize = 4000;
 /// A piece is usually read within this, which is less than any timer can wait.
@@ -144,6 +147,12 @@ impl Typist<'_> {
         let unseen = "it never showed in the input box";
         wait_until(unseen, shows_draft).await?;
         sleep(adapter.map_or(ENTER_GAP, |adapter| adapter.enter_gap)).await;
+        // On a busy machine, a CLI may have had no time yet to see that the gap is over.
+        let is_busy = |pid| {
+            procs::is_busy(pid) && procs::process(pid).map(|it| it.group) == console.foreground()
+        };
+        let is_waiting = || Ok(!family(process.pid).into_iter().any(is_busy));
+        let _ = timeout(CATCHING_UP, wait_until("", is_waiting)).await;
         self.expect(print, if self.prompt.new.command { Way::Command } else { Way::Typed }).await?;
         // Nothing is awaited between the last check and the key.
         wait_until(unseen, shows_draft).await?;
