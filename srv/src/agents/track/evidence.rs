@@ -11,6 +11,8 @@ use crate::agents::screen::{Activity, Input, Sight};
 
 /// How long after its hook a dialog may take to appear.
 const DIALOG_DELAY: Duration = Duration::from_secs(1);
+/// How long a menu must show to be believed over hooks that tell of none.
+const GLIMPSE: Duration = Duration::from_millis(700);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Phase {
@@ -120,8 +122,13 @@ impl Evidence {
 
     /// Whether time alone may change the verdict.
     pub fn is_unsettled(&self, now: Timestamp) -> bool {
-        self.told.as_ref().is_some_and(|told| {
-            matches!(told.phase, Phase::Blocked(_)) && now.since(told.at) <= 2 * DIALOG_DELAY
+        self.told.as_ref().is_some_and(|told| match told.phase {
+            Phase::Blocked(_) => now.since(told.at) <= 2 * DIALOG_DELAY,
+            Phase::Working => {
+                matches!(self.sight.activity, Activity::Dialog(_))
+                    && now.since(self.sight_at) <= 2 * GLIMPSE
+            }
+            Phase::Resting => false,
         })
     }
 
@@ -165,6 +172,13 @@ impl Evidence {
                 if prompted && now.since(self.sight_at) < DIALOG_DELAY =>
             {
                 Some((Phase::Resting, Source::Status))
+            }
+            (None, Activity::Dialog(_))
+                if prompted
+                    && by_told == Some((Phase::Working, Source::Hook))
+                    && now.since(self.sight_at) < GLIMPSE =>
+            {
+                by_told
             }
             // A picker is reported by nothing else.
             (_, Activity::Dialog(question)) => {

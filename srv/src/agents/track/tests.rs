@@ -141,8 +141,10 @@ fn a_refusal_that_fires_no_hook_is_idle_within_two_seconds() {
 }
 
 #[test]
-fn a_dialog_that_fires_no_hook_is_blocked_at_once() {
-    assert_eq!(Run::ready().prompted("go").shows(Activity::Dialog(None)).state(), Blocked);
+fn a_dialog_that_fires_no_hook_is_blocked_at_once_or_in_a_turn_within_a_second() {
+    assert_eq!(Run::ready().shows(Activity::Dialog(None)).state(), Blocked);
+    let mut run = Run::ready();
+    assert_eq!(run.prompted("go").shows(Activity::Dialog(None)).after(800).state(), Blocked);
 }
 
 #[test]
@@ -283,4 +285,12 @@ fn an_agent_that_is_launched_with_a_prompt_is_never_idle_before_its_turn() {
     assert_eq!(run.prompted("first").state(), Working);
     assert_eq!(run.reports(Working).stopped("reply").reports(Done).state(), Done);
     assert_eq!(launched().after(11_000).state(), Idle);
+}
+
+#[test]
+fn a_glimpse_of_a_menu_does_not_block_a_turn_that_hooks_follow() {
+    let mut run = Run::ready();
+    run.prompted("1. one\n2. two").shows(Activity::Dialog(None));
+    assert_eq!(run.after(300).state(), Working);
+    assert_eq!(run.after(500).state(), Blocked);
 }
