@@ -52,8 +52,9 @@ impl Kills {
 
         assert_eq!((sandbox.pids(), sandbox.keeper_pid()), (blocks, keeper));
         journal.check(&load);
-        for printer in &printers {
-            sandbox.ok(&["clear", printer.block()]);
+        // Saved history holds a descriptor for each block.
+        for block in printers.iter().map(Printer::block).chain([shell.as_str()]) {
+            sandbox.ok(&["clear", block]);
         }
         baseline[0].wait_for_return(keeper, KEEPER_SLACK_KB);
         baseline[1].wait_for_return(sandbox.server_pid(), SERVER_SLACK_KB);
